@@ -1,0 +1,27 @@
+"""Values as programs hold them, and the way between those and Python's."""
+
+from fedplug.values.conversion import Stream, from_python, infer_type, to_python
+from fedplug.values.representation import PerClient, concatenate, flatten, stack, unflatten, unstack
+from fedplug.values.rows import Nested, Zipped, as_nested, as_zipped, offsets_of
+from fedplug.values.tensors import Array, converts, to_array
+
+__all__ = [
+    "Array",
+    "Nested",
+    "PerClient",
+    "Stream",
+    "Zipped",
+    "as_nested",
+    "as_zipped",
+    "concatenate",
+    "converts",
+    "flatten",
+    "from_python",
+    "infer_type",
+    "offsets_of",
+    "stack",
+    "to_array",
+    "to_python",
+    "unflatten",
+    "unstack",
+]
