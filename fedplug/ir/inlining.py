@@ -1,0 +1,129 @@
+"""Inlining: evaluates all that is only structure, and leaves a flat list of calls."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import attrs
+
+from fedplug.ir.nodes import Block, Call, Lambda, Node, Reference, Selection, Struct
+from fedplug.ir.scopes import NameSupply
+from fedplug.support.recursion import Steps, trampoline
+from fedplug.types import StructType, Type
+
+
+@attrs.frozen(eq=False)
+class _Function:
+    node: Lambda
+    scope: Mapping[str, "_Known"]
+
+
+@attrs.frozen(eq=False)
+class _Tuple:
+    elements: tuple["_Known", ...]
+    type: StructType
+
+
+# What is known of a value before the program runs. A node here never holds a call.
+_Known: TypeAlias = Node | _Function | _Tuple
+_Locals: TypeAlias = list[tuple[str, Node]]
+
+
+def inline(node: Node) -> Node:
+    """Returns `node` with no called lambda and no nested block, and with unique names.
+
+    Each lambda's body becomes one block that binds its calls. Every call still runs as often as it
+    did, and in the same order, so this is safe whatever their effects. The type is kept.
+    """
+    result = trampoline(_Inliner(node).body(node, {}))
+    return node if result == node else result
+
+
+def widen(node: Node, spec: Type) -> Node:
+    """Returns `node` as a value of the type `spec`, which must be assignable from its own."""
+    if node.type_signature == spec:
+        return node
+    spec.check_assignable_from(node.type_signature)
+    return Block([("value", node)], Reference("value", spec))
+
+
+class _Inliner:
+    def __init__(self, root: Node) -> None:
+        self._names = NameSupply(root.free_variables)
+
+    def body(self, node: Node, scope: dict[str, _Known]) -> Steps[Node]:
+        calls: _Locals = []
+        value = yield self._evaluate(node, scope, calls, None)
+        result: Node = yield self._node(value, node.type_signature, calls)
+        return Block(calls, result) if calls else result
+
+    def _evaluate(
+        self, node: Node, scope: dict[str, _Known], calls: _Locals, name: str | None
+    ) -> Steps[_Known]:
+        """Returns what `node` is, after adding the calls it makes. The last may take `name`."""
+        value: _Known = node
+        match node:
+            case Reference():
+                value = scope.get(node.name, node)
+            case Lambda():
+                value = _Function(node, _visible(node, scope))
+            case Struct():
+                elements = []
+                for child in node.children:
+                    elements.append((yield self._evaluate(child, scope, calls, None)))
+                value = _Tuple(tuple(elements), node.type_signature)
+            case Selection():
+                source = yield self._evaluate(node.source, scope, calls, None)
+                known = isinstance(source, _Tuple)
+                value = source.elements[node.index] if known else node.with_children([source])
+            case Block():
+                scope = _visible(node, scope)
+                for local, child in node.locals:
+                    scope[local] = yield self._evaluate(child, scope, calls, local)
+                value = yield self._evaluate(node.result, scope, calls, name)
+            case Call():
+                value = yield self._call(node, scope, calls, name)
+        return value
+
+    def _call(
+        self, node: Call, scope: dict[str, _Known], calls: _Locals, name: str | None
+    ) -> Steps[_Known]:
+        function = yield self._evaluate(node.function, scope, calls, None)
+        argument = node.argument and (yield self._evaluate(node.argument, scope, calls, None))
+        if isinstance(function, _Function):
+            inner = dict(function.scope)
+            if function.node.parameter_name and argument:
+                inner[function.node.parameter_name] = argument
+            result: _Known = yield self._evaluate(function.node.result, inner, calls, name)
+            return result
+        argument = argument and (yield self._node(argument, None, calls))
+        return self._bind(Call(function, argument), calls, name)
+
+    def _bind(self, node: Node, calls: _Locals, name: str | None) -> Reference:
+        name = self._names.fresh(name)
+        calls.append((name, node))
+        return Reference(name, node.type_signature)
+
+    def _node(self, value: _Known, spec: Type | None, calls: _Locals) -> Steps[Node]:
+        """Returns the node for `value`; of exactly the type `spec`, if one is given."""
+        if isinstance(value, _Tuple):
+            struct = spec if isinstance(spec, StructType) else value.type
+            elements = []
+            for element, (name, element_type) in zip(value.elements, struct.items(), strict=True):
+                elements.append((name, (yield self._node(element, spec and element_type, calls))))
+            return Struct(elements, struct.python_container)
+        if isinstance(value, _Function):
+            function, scope = value.node, dict(value.scope)
+            parameter = function.parameter_name and self._names.fresh(function.parameter_name)
+            if function.parameter_name and parameter:
+                scope[function.parameter_name] = Reference(parameter, function.parameter_type)
+            result = yield self.body(function.result, scope)
+            value = Lambda(parameter, function.parameter_type, result)
+        if spec is None or spec == value.type_signature:
+            return value
+        # An argument may be narrower than its parameter; only a reference can state a wider type.
+        reference = value if isinstance(value, Reference) else self._bind(value, calls, None)
+        return Reference(reference.name, spec)
+
+
+def _visible(node: Node, scope: Mapping[str, _Known]) -> dict[str, _Known]:
+    return {name: scope[name] for name in node.free_variables if name in scope}

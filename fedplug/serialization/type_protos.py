@@ -1,0 +1,115 @@
+"""Types and arrays as messages."""
+
+import numpy as np
+
+from fedplug.serialization import computation_pb2 as pb
+from fedplug.types import (
+    STRING,
+    AbstractType,
+    FederatedType,
+    FunctionType,
+    PlacementLiteral,
+    PlacementType,
+    SequenceType,
+    StructType,
+    TensorType,
+    Type,
+    dtype_name,
+)
+from fedplug.types.dtypes import DType, named_dtype
+from fedplug.values import Array
+
+# The dtypes whose lists hold their bits as another dtype.
+_LISTED_AS = {
+    "float16": np.uint16,
+    "bfloat16": np.uint16,
+    "complex64": np.float32,
+    "complex128": np.float64,
+}
+
+
+def _dtype_number(dtype: DType) -> pb.DataType:
+    number: pb.DataType = getattr(pb, f"DT_{dtype_name(dtype).upper()}")
+    return number
+
+
+def _read_dtype(number: int) -> DType:
+    if number == pb.DT_INVALID or number not in pb.DataType.values():
+        raise TypeError(f"The message has an unknown dtype, number {number}.")
+    return named_dtype(pb.DataType.Name(number).removeprefix("DT_").lower())
+
+
+def write_type(spec: Type, out: pb.Type) -> None:
+    """Fills the empty message `out`."""
+    match spec:
+        case TensorType():
+            out.tensor.dtype = _dtype_number(spec.dtype)
+            out.tensor.unknown_rank = spec.shape is None
+            out.tensor.dims.extend(-1 if size is None else size for size in spec.shape or ())
+        case StructType():
+            out.struct.SetInParent()
+            for name, element in spec.items():
+                write_type(element, out.struct.element.add(name=name).value)
+        case SequenceType():
+            write_type(spec.element, out.sequence.element)
+        case FunctionType():
+            if spec.parameter is not None:
+                write_type(spec.parameter, out.function.parameter)
+            write_type(spec.result, out.function.result)
+        case FederatedType():
+            out.federated.placement.value.uri = spec.placement.value
+            out.federated.all_equal = spec.all_equal
+            write_type(spec.member, out.federated.member)
+        case AbstractType():
+            out.abstract.label = spec.label
+        case PlacementType():
+            out.placement.SetInParent()
+
+
+def read_type(proto: pb.Type) -> Type:
+    """Returns the type in a message."""
+    match proto.WhichOneof("type"):
+        case "tensor":
+            shape = [None if size == -1 else size for size in proto.tensor.dims]
+            dtype = _read_dtype(proto.tensor.dtype)
+            return TensorType(dtype, None if proto.tensor.unknown_rank else shape)
+        case "struct":
+            return StructType((item.name, read_type(item.value)) for item in proto.struct.element)
+        case "sequence":
+            return SequenceType(read_type(proto.sequence.element))
+        case "function":
+            function = proto.function
+            parameter = read_type(function.parameter) if function.HasField("parameter") else None
+            return FunctionType(parameter, read_type(function.result))
+        case "federated":
+            placed = proto.federated
+            placement = PlacementLiteral(placed.placement.value.uri)
+            return FederatedType(read_type(placed.member), placement, placed.all_equal)
+        case "abstract":
+            return AbstractType(proto.abstract.label)
+        case "placement":
+            return PlacementType()
+    raise TypeError("The message has no type.")
+
+
+def write_array(array: Array, out: pb.Array) -> None:
+    """Fills the empty message `out`."""
+    name = dtype_name(array.dtype)
+    out.dtype = _dtype_number(array.dtype)
+    out.shape.dim.extend(array.shape)
+    items = array.ravel().view(_LISTED_AS[name]) if name in _LISTED_AS else array.ravel()
+    getattr(out, f"{name}_list").value.extend(items.tolist())
+
+
+def read_array(proto: pb.Array) -> Array:
+    """Returns the array in a message."""
+    dtype = _read_dtype(proto.dtype)
+    name = dtype_name(dtype)
+    items = list(getattr(proto, f"{name}_list").value)
+    if dtype == STRING:
+        flat = np.array(items, object)
+    elif proto.HasField("content"):
+        flat = np.frombuffer(proto.content, dtype)
+    else:
+        flat = np.array(items, _LISTED_AS.get(name, dtype)).view(dtype)
+    return flat.reshape(tuple(proto.shape.dim))
