@@ -1,0 +1,72 @@
+"""The Python functions that emit calls of intrinsics."""
+
+import inspect
+from typing import Any
+
+from fedplug import ir
+from fedplug.registry import registry
+from fedplug.registry.records import IntrinsicDefinition
+from fedplug.tracing.computation import Computation, Polymorphic
+from fedplug.tracing.values import Value, current_trace, to_node
+from fedplug.types import StructType, Type, to_type
+from fedplug.types.signatures import collect_bindings, substitute
+
+
+class IntrinsicFunction(Polymorphic):
+    """Call it while tracing to emit its intrinsic, or pass it where a function is expected.
+
+    If the intrinsic is a value rather than a function, call this with the value's type.
+    """
+
+    def __init__(
+        self, definition: IntrinsicDefinition, parameters: inspect.Signature | None = None
+    ) -> None:
+        self.uri = definition.uri
+        self.__name__ = definition.uri.rpartition("/")[2]
+        self.__doc__ = definition.doc
+        self.__signature__ = parameters
+
+    def for_argument(self, parameter: Type | None) -> Computation:
+        # The registry's definition, and not the one given here: a deployment may prefer another.
+        signature = registry().intrinsics[self.uri].signature
+        try:
+            return Computation(ir.Intrinsic(self.uri, signature.instantiate(parameter)))
+        except TypeError as error:
+            raise type(error)(f"{self.__name__}: {error}") from None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Value:
+        trace = current_trace(f"The intrinsic `{self.__name__}`")
+        signature = registry().intrinsics[self.uri].signature
+        if not signature.is_function:
+            return Value(ir.Intrinsic(self.uri, to_type(*args, **kwargs)))
+        if self.__signature__ is not None:
+            args = self.__signature__.bind(*args, **kwargs).args
+        elif kwargs:
+            raise TypeError(f"{self.__name__} takes its arguments by position.")
+        argument = _argument(args, signature.parameter)
+        function = self.for_argument(argument.type_signature if argument else None)
+        return trace.bind(ir.Call(function.ir, argument))
+
+    def __repr__(self) -> str:
+        return f"<intrinsic {self.uri}>"
+
+
+def _argument(operands: tuple[Any, ...], pattern: Type | None) -> ir.Node | None:
+    if len(operands) < 2:
+        return to_node(operands[0], pattern) if operands else None
+    if not isinstance(pattern, StructType) or len(pattern) != len(operands):
+        return ir.Struct(map(to_node, operands))
+    # Constants and polymorphic functions come last, to take their types from the other operands.
+    order = sorted(range(len(operands)), key=lambda index: _rank(operands[index]))
+    bindings: dict[str, Type] = {}
+    nodes: dict[int, ir.Node] = {}
+    for index in order:
+        nodes[index] = to_node(operands[index], substitute(pattern[index], bindings))
+        collect_bindings(pattern[index], nodes[index].type_signature, bindings)
+    return ir.Struct(nodes[index] for index in range(len(operands)))
+
+
+def _rank(operand: object) -> int:
+    if isinstance(operand, Polymorphic):
+        return 2
+    return 0 if isinstance(operand, Value | Computation) else 1
