@@ -1,0 +1,15 @@
+"""Executors: they hold values and evaluate the IR."""
+
+from fedplug.executors.base import Closure, Executor, ExecutorValue
+from fedplug.executors.federating import FederatingExecutor
+from fedplug.executors.local import LocalExecutor
+from fedplug.executors.resolving import ReferenceResolvingExecutor
+
+__all__ = [
+    "Closure",
+    "Executor",
+    "ExecutorValue",
+    "FederatingExecutor",
+    "LocalExecutor",
+    "ReferenceResolvingExecutor",
+]

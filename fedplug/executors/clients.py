@@ -1,0 +1,97 @@
+"""The clients of one executor: their number, and work on them that knows whose it is."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fedplug.executors.eager import PayloadError
+from fedplug.registry.protocols import Handle, Strategy
+from fedplug.types import TensorType, Type
+from fedplug.values import PerClient
+
+_INDEX = TensorType(np.int64)
+
+
+@attrs.frozen
+class AtClient:
+    """A function that first takes the client's index, so that a failure can name the client."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, index: int, *arguments: Any) -> Any:
+        try:
+            return self.function(*arguments)
+        except PayloadError as error:
+            error.args = (*error.args[:2], int(index))
+            raise
+        except Exception as error:
+            error.add_note(f"Raised at client {index}.")
+            raise
+
+
+@attrs.frozen
+class _Accumulate:
+    function: AtClient
+
+    def __call__(self, total: Any, indexed: tuple[int, Any]) -> Any:
+        return self.function(indexed[0], total, indexed[1])
+
+
+def _pair(index: int, member: Any) -> tuple[int, Any]:
+    return index, member
+
+
+class Cohort:
+    """A strategy, together with the number of clients once that is known."""
+
+    def __init__(self, strategy: Strategy, count: int | None) -> None:
+        self.strategy = strategy
+        self._count = count
+        self._indices: PerClient | None = None
+
+    @property
+    def count(self) -> int:
+        """The number of clients."""
+        if self._count is None:
+            raise ValueError(
+                "The number of clients is unknown, since no argument has a value for each client. "
+                "Set it with deployment(num_clients=...)."
+            )
+        return self._count
+
+    async def scatter(self, members: Any, member_type: Type) -> PerClient:
+        """Gives each client its value."""
+        if self._count not in (None, len(members)):
+            raise ValueError(
+                f"There are {self._count} clients, by `num_clients` or an earlier value, but a "
+                f"value of type {{{member_type}}}@CLIENTS is given for {len(members)}."
+            )
+        self._count = len(members)
+        return PerClient(await self.strategy.scatter(members, member_type))
+
+    async def handle(self, value: Any, member_type: Type) -> Handle:
+        """Returns the strategy's handle to a value at the clients, which may be all-equal."""
+        if isinstance(value, PerClient):
+            return value.members
+        return await self.strategy.replicate(value, member_type, self.count)
+
+    async def indices(self) -> Handle:
+        """Returns the handle to each client's index."""
+        if self._indices is None:
+            self._indices = await self.scatter(np.arange(self.count, dtype=np.int64), _INDEX)
+        return self._indices.members
+
+    async def map(self, function: Callable[..., Any], *handles: Handle) -> PerClient:
+        """Calls `function` at each client."""
+        return PerClient(
+            await self.strategy.map(AtClient(function), await self.indices(), *handles)
+        )
+
+    async def fold(
+        self, handle: Handle, zero: Any, accumulate: Callable[..., Any], merge: Callable[..., Any]
+    ) -> Any:
+        """Folds the clients' values into one."""
+        indexed = await self.strategy.map(_pair, await self.indices(), handle)
+        return await self.strategy.fold(indexed, zero, _Accumulate(AtClient(accumulate)), merge)

@@ -1,0 +1,104 @@
+"""The executor for code that runs in one place."""
+
+from collections.abc import Coroutine, Mapping
+from types import CoroutineType
+from typing import Any
+
+import attrs
+
+from fedplug import ir
+from fedplug.compiler.lowering import lowering_of
+from fedplug.executors.base import Closure, Executor
+from fedplug.executors.clients import Cohort
+from fedplug.executors.eager import EagerEngine
+from fedplug.executors.kernels import apply_kernel
+from fedplug.executors.resolving import ReferenceResolvingExecutor
+from fedplug.registry import Registry, registry
+from fedplug.registry.protocols import Engine
+from fedplug.registry.records import Implementation, Kernel, spread
+from fedplug.support.blocking import run_blocking
+from fedplug.types import FederatedType, FunctionType, Type, contains
+
+
+@attrs.frozen
+class CallContext:
+    """What a native implementation is told about its call."""
+
+    node: ir.Intrinsic
+    engine: Engine
+    _cohort: Cohort | None
+
+    @property
+    def parameter_type(self) -> Any:
+        return getattr(self.node.type_signature, "parameter", None)
+
+    @property
+    def result_type(self) -> Any:
+        return getattr(self.node.type_signature, "result", self.node.type_signature)
+
+    @property
+    def clients(self) -> Cohort:
+        """The clients, and through them the strategy."""
+        if self._cohort is None:
+            raise TypeError(
+                f"{self.node.uri} needs the clients, but it is inside a function that runs in one "
+                "place. Call it from the enclosing federated computation instead."
+            )
+        return self._cohort
+
+
+class LocalExecutor(Executor):
+    """Runs literals, payloads and intrinsics on an engine, by default NumPy. It has no clients."""
+
+    def __init__(self, engine: Engine | None = None, plugins: Registry | None = None) -> None:
+        self.plugins = plugins or registry()
+        self._engine = engine or EagerEngine(self.plugins)
+        self._cohort: Cohort | None = None
+
+    def closure(self, node: ir.Node, captured: Mapping[str, Any]) -> Closure:
+        return Closure(node, captured, self)
+
+    async def evaluate(self, node: ir.Node) -> Any:
+        match node:
+            case ir.Intrinsic() if not isinstance(node.type_signature, FunctionType):
+                return await self._run_intrinsic(node, None)
+            case ir.Intrinsic() | ir.Compiled():
+                return self.closure(node, {})
+            case ir.Literal():
+                return self._engine.constant(node.value)
+            case ir.Placement():
+                return node.literal
+            case ir.Data():
+                raise NotImplementedError(f"Nothing can fetch the data {node.uri!r}.")
+        return await ReferenceResolvingExecutor(self).evaluate(node)
+
+    async def call(self, function: Closure, argument: Any) -> Any:
+        match function.node:
+            case ir.Compiled():
+                return self._engine.call(function.node, argument)
+            case ir.Intrinsic():
+                return await self._run_intrinsic(function.node, argument)
+        return await ReferenceResolvingExecutor(self).call(function, argument)
+
+    async def _run_intrinsic(self, node: ir.Intrinsic, argument: Any) -> Any:
+        how = self.plugins.resolve(node.uri)
+        if isinstance(how, Kernel):
+            return apply_kernel(how, node, argument, self._engine)
+        if isinstance(how, Implementation):
+            context = CallContext(node, self._engine, self._cohort)
+            result = how.function(context, *spread(how.function, argument, leading=1))
+            return await self._wait(result) if type(result) is CoroutineType else result
+        lowered = await self.evaluate(lowering_of(node, how, self.plugins))
+        is_function = isinstance(node.type_signature, FunctionType)
+        return await self.call(lowered, argument) if is_function else lowered
+
+    async def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        # Closures are called as plain functions, so there may be no event loop to wait on.
+        return run_blocking(coroutine)
+
+    async def scatter(self, value: Any, spec: Type) -> Any:
+        if contains(spec, FederatedType):
+            raise TypeError(f"A local executor cannot hold a value of type {spec}.")
+        return value
+
+    gather = scatter

@@ -1,0 +1,82 @@
+"""What a plugin imports, besides `fedplug` and its `ir`, `types`, `values` and `serialization`."""
+
+from fedplug.compiler import Effects, lower
+from fedplug.executors import Closure, LocalExecutor
+from fedplug.executors.clients import AtClient, Cohort
+from fedplug.executors.eager import EagerEngine
+from fedplug.executors.local import CallContext
+from fedplug.extend.pack import Pack
+from fedplug.registry import Registry, registry
+from fedplug.registry.hooks import API_VERSION, hookimpl
+from fedplug.registry.protocols import (
+    Backend,
+    CannotStageError,
+    Effect,
+    Engine,
+    Handle,
+    StagedSequence,
+    Stager,
+    Strategy,
+)
+from fedplug.registry.records import (
+    BackendFactory,
+    Command,
+    CompilerPass,
+    Export,
+    Implementation,
+    IntrinsicDefinition,
+    Kernel,
+    Lowering,
+    StrategyFactory,
+    Syntax,
+)
+from fedplug.support.blocking import check_stop, stopping_on_exit
+from fedplug.tracing.arguments import Body
+from fedplug.tracing.computation import Polymorphic, decorate
+from fedplug.tracing.context import Context, entering
+from fedplug.tracing.intrinsics import IntrinsicFunction
+from fedplug.tracing.values import coerce, current_trace
+
+__all__ = [
+    "API_VERSION",
+    "AtClient",
+    "Backend",
+    "BackendFactory",
+    "Body",
+    "CallContext",
+    "CannotStageError",
+    "Closure",
+    "Cohort",
+    "Command",
+    "CompilerPass",
+    "Context",
+    "EagerEngine",
+    "Effect",
+    "Effects",
+    "Engine",
+    "Export",
+    "Handle",
+    "Implementation",
+    "IntrinsicDefinition",
+    "IntrinsicFunction",
+    "Kernel",
+    "LocalExecutor",
+    "Lowering",
+    "Pack",
+    "Polymorphic",
+    "Registry",
+    "StagedSequence",
+    "Stager",
+    "Strategy",
+    "StrategyFactory",
+    "Syntax",
+    "check_stop",
+    "coerce",
+    "current_trace",
+    "decorate",
+    "entering",
+    "hookimpl",
+    "lower",
+    "registry",
+    "stopping_on_exit",
+]

@@ -1,0 +1,9 @@
+"""Deployments, and the call that ties the layers together."""
+
+from fedplug.runtime.calls import RuntimeContext, create_executor
+from fedplug.runtime.deployments import deployment
+from fedplug.tracing.context import set_default_context
+
+set_default_context(RuntimeContext())
+
+__all__ = ["create_executor", "deployment"]

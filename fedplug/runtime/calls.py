@@ -1,0 +1,68 @@
+"""The way of a call: passes, then the executor stack."""
+
+import functools
+import weakref
+from typing import Any
+
+from fedplug import ir
+from fedplug.compiler.checks import check_registered
+from fedplug.compiler.passes import pipeline, run_passes
+from fedplug.executors import Executor, FederatingExecutor, ReferenceResolvingExecutor
+from fedplug.registry import Registry, registry
+from fedplug.registry.protocols import Strategy
+from fedplug.runtime.deployments import close_strategy, current_strategy, start_strategy
+from fedplug.settings import Settings, current_settings, using_settings
+from fedplug.support.blocking import run_blocking
+from fedplug.tracing import Computation
+from fedplug.types import Type
+from fedplug.values import infer_type
+
+
+@functools.lru_cache(maxsize=256)
+def _optimized(plugins: Registry, edits: tuple[str, ...], node: ir.Node) -> ir.Node:
+    with plugins.activate():
+        plugins.check_choices()
+        result = run_passes(node, *(record.name for record in pipeline(plugins, edits)))
+    check_registered(result, plugins)
+    return result
+
+
+def _stack(settings: Settings, plugins: Registry, strategy: Strategy) -> Executor:
+    target = FederatingExecutor(strategy, settings.num_clients, plugins)
+    return ReferenceResolvingExecutor(
+        target, functools.partial(_optimized, plugins, settings.passes)
+    )
+
+
+def create_executor(**deployment_settings: Any) -> Executor:
+    """Returns the executor stack for the settings that `deployment` takes.
+
+    All values in one executor have the same number of clients.
+    """
+    settings = current_settings().updated(**deployment_settings)
+    with using_settings(settings):
+        plugins = registry()
+    plugins.check_choices()
+    strategy = start_strategy(plugins.strategies[settings.strategy], settings.options)
+    executor = _stack(settings, plugins, strategy)
+    weakref.finalize(executor, close_strategy, strategy)
+    return executor
+
+
+class RuntimeContext:
+    """The context outside all tracing, where a call runs."""
+
+    def invoke(self, computation: Computation, argument: Any) -> Any:
+        plugins = registry()
+        executor = _stack(current_settings(), plugins, current_strategy(plugins))
+        return run_blocking(_call(executor, computation, argument))
+
+    def infer_type(self, value: Any) -> Type:
+        return infer_type(value)
+
+
+async def _call(executor: Executor, computation: Computation, argument: Any) -> Any:
+    function = await executor.create_value(computation)
+    parameter = computation.type_signature.parameter
+    embedded = parameter and await executor.create_value(argument, parameter)
+    return await (await executor.create_call(function, embedded)).compute()
