@@ -1,0 +1,50 @@
+"""`federated_aggregate`, on which every other aggregation is built."""
+
+from typing import Any
+
+from fedplug import CLIENTS, SERVER, FederatedType, FunctionType, StructType, Type, Value, to_value
+from fedplug.extend import CallContext, Closure
+from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
+from fedplug_intrinsics.primitives import primitive
+from fedplug_intrinsics.zipping import placed
+
+
+def _aggregated(spec: StructType) -> Type:
+    value, zero, accumulate, merge, report = spec
+    if not isinstance(value, FederatedType) or value.placement is not CLIENTS:
+        raise TypeError(f"Expected a value at CLIENTS, but got {value}.")
+    state_parameter(accumulate)
+    state = accumulate.children()[-1]
+    state.check_assignable_from(zero, "`zero`")
+    check_operator(accumulate, state, value.member, "accumulate")
+    check_operator(merge, state, state, "merge")
+    result = report.result if isinstance(report, FunctionType) else report
+    FunctionType(state, result).check_assignable_from(report, "`report`")
+    return FederatedType(result, SERVER)
+
+
+@primitive("federated_aggregate", _aggregated)
+async def _aggregate(
+    context: CallContext,
+    value: Any,
+    zero: Any,
+    accumulate: Closure,
+    merge: Closure,
+    report: Closure,
+) -> Any:
+    """Folds the clients' values in shards, merges the shards, and reports on the result."""
+    handle = await context.clients.handle(value, context.parameter_type[0].member)
+    return report(await context.clients.fold(handle, zero, accumulate, merge))
+
+
+def federated_aggregate(value: Any, zero: Any, accumulate: Any, merge: Any, report: Any) -> Value:
+    """Folds the clients' values into one at the server.
+
+    Each shard of clients is folded from `zero` by `accumulate`. Shards are combined in order by
+    `merge`, of which `zero` must be the identity. The result is `report` of that.
+    """
+    value, spec = placed(value, "`federated_aggregate`")
+    zero, accumulate = typed_fold(zero, accumulate, spec.member)
+    state = accumulate.type_signature.children()[-1]
+    merge = to_value(merge, parameter_type_hint=StructType([state, state]))
+    return _aggregate(value, zero, accumulate, merge, to_value(report, parameter_type_hint=state))

@@ -1,0 +1,66 @@
+"""Intrinsics over sequences."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fedplug import (
+    FederatedType,
+    SequenceType,
+    StructType,
+    Type,
+    Value,
+    federated_computation,
+    to_value,
+)
+from fedplug.extend import CallContext, Closure, current_trace
+from fedplug.types import contains
+from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
+from fedplug_intrinsics.mapping import federated_map
+from fedplug_intrinsics.primitives import primitive
+
+
+def _element(spec: Type) -> Type:
+    if not isinstance(spec, SequenceType):
+        raise TypeError(f"Expected a sequence, but got {spec}.")
+    return spec.element
+
+
+def _reduced(spec: StructType) -> Type:
+    sequence, zero, op = spec
+    accepted, returned = state_parameter(op), op.children()[-1]
+    state = returned if returned.is_assignable_from(zero) else accepted
+    state.check_assignable_from(zero, "`zero`")
+    check_operator(op, state, _element(sequence), "op")
+    if contains(state, FederatedType):
+        raise TypeError(f"A sequence is folded in one place, so its state cannot be {state}.")
+    return state
+
+
+@primitive("sequence_reduce", _reduced, traceable=True)
+def _reduce(context: CallContext, sequence: Any, zero: Any, op: Closure) -> Any:
+    """Folds a sequence from the left."""
+    return context.engine.reduce(sequence, zero, op, context.result_type)
+
+
+def _where_it_is(function: Callable[..., Value], sequence: Any, *others: Any) -> Value:
+    """Calls `function` on unplaced operands directly, and on placed ones through a map."""
+    if isinstance(to_value(sequence).type_signature, FederatedType):
+        return federated_map(
+            federated_computation(function), (sequence, *others) if others else sequence
+        )
+    return function(to_value(sequence), *others)
+
+
+def sequence_reduce(value: Any, zero: Any, op: Any) -> Value:
+    """Folds a sequence from the left: `op(op(zero, first), second)` and so on.
+
+    A placed sequence is folded where it is, and then `zero` may be at the same placement.
+    """
+    current_trace("`sequence_reduce`")
+
+    def reduce(sequence: Value, start: Any) -> Value:
+        return _reduce(sequence, *typed_fold(start, op, _element(sequence.type_signature)))
+
+    if contains(to_value(zero).type_signature, FederatedType):
+        return _where_it_is(reduce, value, zero)
+    return _where_it_is(lambda sequence: reduce(sequence, zero), value)

@@ -1,0 +1,108 @@
+"""Running totals that are wider than their terms, so that they neither drift nor wrap.
+
+Floats add up as float64 and small integers as int64. A 64-bit integer is split into two halves,
+each with an int64 total, which is exact for 2**31 terms.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fedplug import StructType, TensorType, Type, Value, values
+from fedplug.extend import CallContext
+from fedplug.types import dtype_kind, dtype_name, tensor_leaves
+from fedplug_intrinsics.primitives import primitive
+from fedplug_intrinsics.registration import pack
+
+_WIDE = {"i": np.int64, "f": np.float64, "c": np.complex128}
+_HALF = 32
+
+
+def _needs_halves(spec: TensorType) -> bool:
+    return dtype_kind(spec.dtype) == "i" and spec.dtype.itemsize == 8
+
+
+def total_type(spec: Type) -> StructType:
+    """Returns the type of a running total of values of type `spec`."""
+    totals = []
+    for leaf in tensor_leaves(spec):
+        wide = TensorType(_WIDE[dtype_kind(leaf.dtype)], leaf.shape)
+        totals.append(StructType([wide, wide]) if _needs_halves(leaf) else wide)
+    return StructType(totals)
+
+
+def terms(value: Value) -> tuple[Value, ...]:
+    """Returns `value` in the structure of its running total."""
+    spec = value.type_signature
+    pairs = zip(values.flatten(value, spec), tensor_leaves(spec), strict=True)
+    return tuple(
+        wide_split(leaf) if _needs_halves(leaf_type) else leaf for leaf, leaf_type in pairs
+    )
+
+
+def narrowed(total: Value, spec: Type) -> Any:
+    """Returns a running total as a value of type `spec`."""
+    results = []
+    for part, leaf in zip(total, tensor_leaves(spec), strict=True):
+        narrow = _narrow_integers if dtype_kind(leaf.dtype) == "i" else wide_narrow_floats
+        results.append(narrow(part, np.zeros((), leaf.dtype)))
+    return values.unflatten(results, spec)
+
+
+def _first(spec: StructType) -> Type:
+    return spec[0]
+
+
+def _halves(spec: TensorType) -> Type:
+    return total_type(spec)[0]
+
+
+def _like_second(spec: StructType) -> Type:
+    return TensorType(tensor_leaves(spec[1])[0].dtype, tensor_leaves(spec[0])[0].shape)
+
+
+@pack.kernel(_halves, elementwise=True)
+def wide_split(xp: Any, value: Any) -> Any:
+    """Splits 64-bit integers into their high and low halves."""
+    halves = xp.bitwise_right_shift(value, _HALF), xp.bitwise_and(value, 2**_HALF - 1)
+    return tuple(xp.astype(half, xp.int64) for half in halves)
+
+
+@pack.kernel(_first, elementwise=True)
+def wide_add(xp: Any, total: Any, term: Any) -> Any:
+    """Adds a term to a running total."""
+    return total + xp.astype(term, total.dtype)
+
+
+@pack.kernel(_first, elementwise=True)
+def wide_add_weighted(xp: Any, total: Any, term: Any, weight: Any) -> Any:
+    """Adds a weighted term to a running total."""
+    return total + xp.astype(term, total.dtype) * xp.astype(weight, total.dtype)
+
+
+@pack.kernel(_first, elementwise=True)
+def wide_divide(xp: Any, total: Any, weight: Any) -> Any:
+    """Divides a running total by a weight."""
+    return total / xp.astype(weight, total.dtype)
+
+
+@pack.kernel(_like_second, elementwise=True)
+def wide_narrow_floats(xp: Any, total: Any, like: Any) -> Any:
+    """Rounds a running total to the dtype of `like`."""
+    return xp.astype(total, like.dtype)
+
+
+@primitive("wide_narrow_integers", _like_second)
+def _narrow_integers(context: CallContext, total: Any, like: Any) -> Any:
+    """Gives a running total the dtype of `like`, or raises if it does not fit."""
+    if isinstance(total, tuple):
+        high, low = (np.asarray(half).astype(object) for half in total)
+        total = high * 2**_HALF + low
+    total, limits = np.asarray(total), np.iinfo(like.dtype)
+    for extreme in (int(total.min(initial=0)), int(total.max(initial=0))):
+        if not limits.min <= extreme <= limits.max:
+            raise OverflowError(
+                f"The sum {extreme} does not fit in {dtype_name(like.dtype)}. "
+                "Cast the values to a wider dtype before summing them."
+            )
+    return total.astype(like.dtype)
