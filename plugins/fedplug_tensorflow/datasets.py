@@ -1,0 +1,155 @@
+"""Sequences as datasets.
+
+A dataset crosses a payload's boundary as a variant, whose components are the element's tensors in
+`dataset_order`.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import tensorflow as tf
+
+from fedplug import StructType, Type, to_type, values
+from fedplug.extend import StagedSequence
+from fedplug.types import containers, tensor_leaves
+from fedplug_tensorflow.specs import dataset_order, tensor_spec, tf_dtype, to_tensor
+
+
+@attrs.frozen
+class _Layout:
+    """Moves an element's tensors between the order of its type and that of a dataset."""
+
+    order: list[int]
+    specs: tuple[Any, ...]
+
+    def to_components(self, leaves: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(leaves[position] for position in self.order)
+
+    def to_leaves(self, components: Sequence[Any]) -> list[Any]:
+        by_position = dict(zip(self.order, components, strict=True))
+        return [by_position[position] for position in range(len(components))]
+
+
+@functools.lru_cache(maxsize=256)
+def _layout(element: Type) -> _Layout:
+    order, leaves = dataset_order(element), tensor_leaves(element)
+    return _Layout(order, tuple(tensor_spec(leaves[position]) for position in order))
+
+
+@attrs.frozen(eq=False)
+class DatasetSequence:
+    """A sequence that a payload returned. It stays lazy, since it may be endless."""
+
+    variant: Any
+    element: Type
+
+    def __iter__(self) -> Iterator[Any]:
+        layout = _layout(self.element)
+        for components in tf.data.experimental.from_variant(self.variant, layout.specs):
+            arrays = [tensor.numpy() for tensor in layout.to_leaves(components)]
+            yield values.unflatten(arrays, self.element)
+
+
+def to_variant(sequence: Any, element: Type) -> Any:
+    """Returns a represented sequence as a payload takes it."""
+    layout, leaves = _layout(element), tensor_leaves(element)
+    if isinstance(sequence, DatasetSequence) and _layout(sequence.element).order == layout.order:
+        return sequence.variant
+    source = sequence.source if isinstance(sequence, values.Stream) else None
+    if isinstance(source, tf.data.Dataset) and element.is_assignable_from(to_type(source)):
+        return from_dataset(source, element)
+
+    def components() -> Iterator[tuple[Any, ...]]:
+        for item in sequence:
+            yield layout.to_components(list(map(to_tensor, values.flatten(item, element), leaves)))
+
+    if not isinstance(sequence, Sequence | np.ndarray):
+        lazy = tf.data.Dataset.from_generator(components, output_signature=layout.specs)
+        return tf.data.experimental.to_variant(lazy)
+    # The op needs an element, so an empty list is made by dropping one.
+    blank = [np.zeros([size or 0 for size in leaf.shape or ()]) for leaf in leaves]
+    tensors = [tensor for item in components() for tensor in item] or layout.to_components(
+        [tf.zeros(array.shape, tf_dtype(leaf)) for array, leaf in zip(blank, leaves, strict=True)]
+    )
+    signature = {
+        "output_types": [spec.dtype for spec in layout.specs],
+        "output_shapes": [spec.shape for spec in layout.specs],
+    }
+    variant = tf.raw_ops.ListDataset(tensors=list(tensors), **signature)
+    if len(sequence):
+        return variant
+    return tf.raw_ops.TakeDataset(
+        input_dataset=variant, count=tf.constant(0, tf.int64), **signature
+    )
+
+
+def from_staged(sequence: StagedSequence, element: Type) -> Any:
+    """Returns a sequence within a compiled loop as a payload takes it."""
+    indices = tf.data.Dataset.range(sequence.start, sequence.stop, output_type=tf.int32)
+    read = _unconverted(
+        lambda index: _layout(element).to_components(
+            values.flatten(sequence.element(index), element)
+        )
+    )
+    return tf.data.experimental.to_variant(indices.map(read))
+
+
+def from_dataset(dataset: Any, element: Type) -> Any:
+    """Returns a dataset, whose elements fit the type `element`, as a payload takes it."""
+    layout = _layout(element)
+    specs = tf.nest.flatten(dataset.element_spec)
+    if all(isinstance(spec, tf.TensorSpec) for spec in specs):
+        positions = tf.nest.pack_sequence_as(dataset.element_spec, list(range(len(specs))))
+        if layout.to_components(leaves_of(positions, element)) == tuple(range(len(specs))):
+            return tf.data.experimental.to_variant(dataset)
+    # `map` hands a plain tuple over as several arguments.
+    spread = type(dataset.element_spec) is tuple
+    reorder = _unconverted(
+        lambda *item: layout.to_components(leaves_of(item if spread else item[0], element))
+    )
+    return tf.data.experimental.to_variant(dataset.map(reorder))
+
+
+def to_dataset(variant: Any, element: Type) -> Any:
+    """Returns the dataset that a traced function sees, with elements in their containers."""
+    layout = _layout(element)
+    count = len(layout.order)
+    if _is_nest(element):
+        positions = _contained(iter(layout.to_leaves(range(count))), element)
+        if tf.nest.flatten(positions) == list(range(count)):
+            specs = tf.nest.pack_sequence_as(positions, list(layout.specs))
+            return tf.data.experimental.from_variant(variant, specs)
+    dataset = tf.data.experimental.from_variant(variant, layout.specs)
+    return dataset.map(
+        _unconverted(lambda *item: _contained(iter(layout.to_leaves(item)), element))
+    )
+
+
+def _is_nest(spec: Type) -> bool:
+    container = getattr(spec, "python_container", None)
+    return container not in (tf.SparseTensor, tf.RaggedTensor) and all(
+        map(_is_nest, spec.children())
+    )
+
+
+def _contained(leaves: Iterator[Any], spec: Type) -> Any:
+    if not isinstance(spec, StructType):
+        return next(leaves)
+    container = spec.python_container
+    if container is list:  # A dataset would read a list as one tensor.
+        container = tuple
+    return containers.build(container, spec.names, [_contained(leaves, part) for part in spec])
+
+
+def leaves_of(value: Any, spec: Type) -> list[Any]:
+    """Returns what nested Python containers hold, in the order of the type `spec`."""
+    if not isinstance(spec, StructType):
+        return [value]
+    pairs = zip(containers.bind(value, spec.names), spec, strict=True)
+    return [leaf for pair in pairs for leaf in leaves_of(*pair)]
+
+
+_unconverted = tf.autograph.experimental.do_not_convert

@@ -1,0 +1,153 @@
+"""Traces a Python function into a TensorFlow payload."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from fedplug import (
+    Computation,
+    FunctionType,
+    SequenceType,
+    StructType,
+    TensorType,
+    Type,
+    ir,
+    to_type,
+)
+from fedplug.extend import Body, entering
+from fedplug.serialization import computation_pb2 as pb
+from fedplug.types import containers, leaves, struct_type
+from fedplug_tensorflow import datasets
+from fedplug_tensorflow.graphs import make_constant, read_program
+from fedplug_tensorflow.specs import tensor_spec, tf_dtype
+
+
+class _Content(bytes):
+    """A payload's bytes. A `tf.py_function` in it works only while the traced function lives."""
+
+    traced: Any
+
+
+def trace(body: Body) -> Computation:
+    """Runs `body` on symbolic tensors, and returns its graph as a computation."""
+    parameter = body.parameter
+    inputs = leaves(parameter) if parameter else []
+    if not all(isinstance(leaf, TensorType | SequenceType) for leaf in inputs):
+        raise TypeError(
+            f"A TensorFlow computation takes tensors, structs and sequences, not {parameter}. "
+            "Use `federated_map` to call it on a placed value."
+        )
+    result_types: list[Type] = []
+
+    def flat_body(*tensors: Any) -> list[Any]:
+        with entering(_Context()), tf.variable_creator_scope(_local_variable):
+            result = body(parameter and _to_python(iter(tensors), parameter))
+        result_types.append(_type_of(result, f"the result of {body.name}"))
+        return _to_tensors(result, result_types[-1])
+
+    traced = tf.function(flat_body, autograph=False).get_concrete_function(
+        *map(tensor_spec, inputs)
+    )
+    graph, result_type = traced.graph, result_types[-1]
+    message = pb.TensorFlow()
+    message.graph_def.Pack(_without_captures(graph, body.name), deterministic=True)
+    if parameter:
+        _bind(message.parameter, parameter, iter(graph.inputs))
+    _bind(message.result, result_type, iter(graph.outputs))
+    content = _Content(message.SerializeToString(deterministic=True))
+    content.traced = traced if content.count(b"PyFunc") else None
+    return Computation(
+        ir.Compiled("tensorflow", content, FunctionType(parameter, result_type), body.name)
+    )
+
+
+def _local_variable(next_creator: Callable[..., Any], **options: Any) -> Any:
+    """Keeps a variable within the graph, where `tf.function` would lift it out and share it."""
+    return next_creator(**{**options, "experimental_enable_variable_lifting": False})
+
+
+def _without_captures(graph: Any, name: str) -> Any:
+    graph_def = graph.as_graph_def()
+    nodes = {node.name: node for node in graph_def.node}
+    for value, placeholder in graph.captures:
+        if value.dtype in (tf.resource, tf.variant) or tf.is_symbolic_tensor(value):
+            raise TypeError(
+                f"{name} uses a variable, table, dataset or symbolic tensor that was made outside "
+                "it. Make it inside the computation, or pass its value as an argument."
+            )
+        make_constant(nodes[placeholder.op.name], value.numpy())
+    return graph_def
+
+
+def _bind(binding: pb.TensorFlow.Binding, spec: Type, tensors: Iterator[Any]) -> None:
+    if isinstance(spec, StructType):
+        binding.struct.SetInParent()
+        for element in spec:
+            _bind(binding.struct.element.add(), element, tensors)
+    elif isinstance(spec, SequenceType):
+        binding.sequence.variant_tensor_name = next(tensors).name
+    else:
+        binding.tensor.tensor_name = next(tensors).name
+
+
+def _to_python(tensors: Iterator[Any], spec: Type) -> Any:
+    if isinstance(spec, StructType):
+        elements = [_to_python(tensors, element) for element in spec]
+        return containers.build(spec.python_container or containers.Struct, spec.names, elements)
+    if isinstance(spec, SequenceType):
+        return datasets.to_dataset(next(tensors), spec.element)
+    tensor = next(tensors)
+    tensor.set_shape(tensor_spec(spec).shape)
+    return tensor
+
+
+def _type_of(value: Any, what: str) -> Type:
+    if isinstance(value, tf.data.Dataset):
+        return to_type(value)
+    if (parts := containers.take_apart(value)) is not None:
+        types = [_type_of(element, what) for element in parts[1]]
+        return struct_type(zip(parts[0], types, strict=True), type(value))
+    try:
+        tensor = tf.convert_to_tensor(value)
+        return TensorType(tensor.dtype, tensor.shape)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"Expected {what} to be made of tensors, datasets and containers, but got {value!r}."
+        ) from None
+
+
+def _to_tensors(value: Any, spec: Type) -> list[Any]:
+    return [
+        datasets.from_dataset(leaf, leaf_type.element)
+        if isinstance(leaf_type, SequenceType)
+        else tf.convert_to_tensor(leaf)
+        for leaf, leaf_type in zip(datasets.leaves_of(value, spec), leaves(spec), strict=True)
+    ]
+
+
+class _Context:
+    """The body of a TensorFlow computation, in which another one is inlined."""
+
+    def invoke(self, computation: Computation, argument: Any) -> Any:
+        node, spec = computation.ir, computation.type_signature
+        if not (isinstance(node, ir.Compiled) and node.backend == "tensorflow"):
+            raise ValueError(
+                "Can only invoke TensorFlow in the body of a TensorFlow computation, "
+                f"and this computation of type {spec} is not TensorFlow."
+            )
+        tensors = _arguments(argument, spec.parameter) if spec.parameter else []
+        return _to_python(iter(read_program(node).inline(tensors)), spec.result)
+
+    def infer_type(self, value: Any) -> Type:
+        return _type_of(value, "an argument")
+
+
+def _arguments(argument: Any, parameter: Type) -> list[Any]:
+    tensors = []
+    for value, spec in zip(datasets.leaves_of(argument, parameter), leaves(parameter), strict=True):
+        if isinstance(spec, TensorType):
+            value = tf.convert_to_tensor(value, dtype_hint=tf_dtype(spec))
+        spec.check_assignable_from(_type_of(value, "an argument"), "an argument")
+        tensors += _to_tensors(value, spec)
+    return tensors
