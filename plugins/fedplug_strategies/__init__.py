@@ -1,0 +1,13 @@
+"""The strategies that run on one machine."""
+
+from fedplug_strategies.compiled import fusion
+from fedplug_strategies.registration import pack
+
+__all__ = ["fusion", "pack"]
+
+pack.strategy("reference", "fedplug_strategies.reference:Reference")
+pack.strategy(
+    "compiled",
+    "fedplug_strategies.compiled.strategy:Compiled",
+    passes=["lower-intrinsics", "inline-calls", "remove-unused-locals", "fuse-client-stages"],
+)

@@ -1,0 +1,5 @@
+"""The `compiled` strategy.
+
+`fusion` gathers client work into stages, by the order that `scheduling` gives. At each call,
+`planning` chooses how a stage runs, and `strategy` runs its shards, one on each core.
+"""

@@ -1,0 +1,128 @@
+"""What can be known of a stage from its code alone."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+
+from fedplug import StructType, Type, ir
+from fedplug.extend import (
+    Closure,
+    Effect,
+    Effects,
+    Engine,
+    Implementation,
+    Kernel,
+    LocalExecutor,
+    Registry,
+    lower,
+)
+from fedplug_strategies.compiled.stage import Stage, StageTypes
+
+
+@attrs.frozen(eq=False)
+class StageCode:
+    """A stage's `work`, `accumulate` and `merge`, apart from any values."""
+
+    plugins: Registry
+    functions: tuple[ir.Node, ...]
+    per_client: tuple[bool, ...]
+    types: StageTypes
+    # For each function, the names and types of what it captures.
+    captures: tuple[dict[str, Type], ...]
+    effect: Effect
+    backends: frozenset[str]
+    # The intrinsics that a client runs and that can only be run on real values.
+    untraceable: frozenset[str]
+    # Whether all three functions are made of element-wise kernels.
+    elementwise: bool
+
+    @property
+    def column_type(self) -> StructType:
+        """The type of the inputs that differ between clients."""
+        pairs = zip(self.types.inputs, self.per_client, strict=True)
+        return StructType(spec for spec, differs in pairs if differs)
+
+    @property
+    def shared_type(self) -> StructType:
+        """The type of what all clients share: the other inputs, then each function's captures."""
+        pairs = zip(self.types.inputs, self.per_client, strict=True)
+        inputs = StructType(spec for spec, differs in pairs if not differs)
+        return StructType([inputs, *(StructType(types.values()) for types in self.captures)])
+
+    def shared(self, stage: Stage) -> tuple[Any, ...]:
+        """Returns the value of `shared_type` in one call."""
+        pairs = zip(stage.inputs, self.per_client, strict=True)
+        closures = zip((stage.work, stage.accumulate, stage.merge), self.captures, strict=True)
+        captured = [tuple(fn.captured[name] for name in names) for fn, names in closures]
+        return tuple(value for value, differs in pairs if not differs), *captured
+
+    def on(self, engine: Engine, shared: Sequence[Any]) -> "BoundStage":
+        """Returns the stage's functions, to be run on `engine` with its own `shared` values."""
+        executor = LocalExecutor(engine, self.plugins)
+        work, accumulate, merge = (
+            executor.closure(node, dict(zip(names, captured, strict=True)))
+            for node, names, captured in zip(self.functions, self.captures, shared[1:], strict=True)
+        )
+        return BoundStage(self.per_client, shared[0], work, accumulate, merge)
+
+
+@attrs.frozen
+class BoundStage:
+    """A stage's functions, ready to call."""
+
+    per_client: tuple[bool, ...]
+    shared_inputs: Sequence[Any]
+    work: Callable[..., Any]
+    accumulate: Callable[..., Any]
+    merge: Callable[..., Any]
+
+    def step(self, total: Any, own_inputs: Sequence[Any]) -> tuple[Any, Any]:
+        """Does one client's work and folds its update. Returns the total and the kept values."""
+        own, shared = iter(own_inputs), iter(self.shared_inputs)
+        update, kept = self.work(
+            tuple(next(own if differs else shared) for differs in self.per_client)
+        )
+        return self.accumulate(total, update), kept
+
+
+def analyse(stage: Stage) -> StageCode:
+    """Returns the code of a stage. Each call of the same stage gets the same object."""
+    closures: tuple[Closure, ...] = (stage.work, stage.accumulate, stage.merge)
+    return _analyse(
+        stage.work.executor.plugins, tuple(fn.node for fn in closures), stage.per_client
+    )
+
+
+@functools.lru_cache(maxsize=128)
+def _analyse(
+    plugins: Registry, functions: tuple[ir.Node, ...], per_client: tuple[bool, ...]
+) -> StageCode:
+    with plugins.activate():
+        work, accumulate, merge = lowered = [lower(function) for function in functions]
+        effect = max(map(Effects().of_calling, lowered))
+    at_client = [*ir.walk(work), *ir.walk(accumulate)]
+    untraceable = set()
+    for node in at_client:
+        if isinstance(node, ir.Intrinsic):
+            how = plugins.find(node.uri)
+            if isinstance(how, Implementation) and not how.traceable:
+                untraceable.add(node.uri)
+
+    def is_elementwise(node: ir.Node) -> bool:
+        how = plugins.find(node.uri) if isinstance(node, ir.Intrinsic) else None
+        return isinstance(how, Kernel) and how.elementwise
+
+    leaves = [n for n in (*at_client, *ir.walk(merge)) if isinstance(n, ir.Intrinsic | ir.Compiled)]
+    return StageCode(
+        plugins,
+        functions,
+        per_client,
+        StageTypes.of(work.type_signature, accumulate.type_signature),
+        tuple(map(ir.check_references, functions)),
+        effect,
+        frozenset(node.backend for node in at_client if isinstance(node, ir.Compiled)),
+        frozenset(untraceable),
+        all(map(is_elementwise, leaves)),
+    )

@@ -1,0 +1,113 @@
+"""Runs a range of clients in one backend call."""
+
+import logging
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fedplug import TensorType, Type, values
+from fedplug.types import storage_dtype, tensor_leaves
+from fedplug.values import Array
+from fedplug_strategies.compiled.analysis import StageCode
+from fedplug_strategies.compiled.packing import Column
+from fedplug_strategies.compiled.runners import Interpreted
+from fedplug_strategies.compiled.shard_loop import Capacity
+from fedplug_strategies.compiled.stage import Stage
+
+logger = logging.getLogger("fedplug.compiled")
+
+# Backends read an array in place only if it starts at such a boundary.
+_ALIGNMENT = 64
+
+
+class _Buffers(threading.local):
+    """Each thread's buffers. They are reused, because new memory costs a page fault to touch."""
+
+    def __init__(self) -> None:
+        self._blocks: dict[int, Array] = {}
+
+    def get(self, position: int, spec: TensorType, rows: int) -> Array:
+        shape = (rows, *(size or 0 for size in (spec.shape or ())[1:]))
+        dtype = storage_dtype(spec.dtype)
+        if dtype.hasobject:
+            return np.empty(shape, dtype)
+        size = math.prod(shape) * dtype.itemsize
+        if position not in self._blocks or len(self._blocks[position]) < size:
+            block = np.zeros((1 << size.bit_length()) + _ALIGNMENT, np.uint8)
+            self._blocks[position] = block[-block.ctypes.data % _ALIGNMENT :]
+        return self._blocks[position][:size].view(dtype).reshape(shape)
+
+
+_buffers = _Buffers()
+
+
+@attrs.define
+class Loop:
+    """A compiled loop over clients or, if there is none, the reason."""
+
+    call: Callable[[Sequence[Array], int], list[Array]] | None
+    reason: str = ""
+
+
+def _arrays(value: Any, spec: Type) -> list[Array]:
+    pairs = zip(values.flatten(value, spec), tensor_leaves(spec), strict=True)
+    return [np.asarray(leaf, storage_dtype(tensor.dtype)) for leaf, tensor in pairs]
+
+
+@attrs.define
+class Fused:
+    """Packs clients' values into buffers, and hands them to a compiled loop."""
+
+    _stage: Stage
+    _code: StageCode
+    _column: Column
+    _bytes_before: Array
+    _capacity: Capacity
+    _loop: Loop
+    _static: bool
+    _cores: int
+
+    def batch_end(self, start: int, stop: int) -> int:
+        limit = self._bytes_before[start] + self._capacity.bytes
+        fitting = int(np.searchsorted(self._bytes_before, limit, "right")) - 1
+        return min(stop, fitting, start + self._capacity.clients)
+
+    def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
+        code, types, failure = self._code, self._code.types, None
+        if call := self._loop.call:
+            arguments = [
+                np.array(stop - start, np.int32),
+                *_arrays(total, types.total),
+                *_arrays(code.shared(self._stage), code.shared_type),
+                *self._pack(start, stop),
+            ]
+            try:
+                outputs = iter(call(arguments, self._cores))
+            except Exception as error:
+                failure = f"{type(error).__name__}: {error}"
+            else:
+                total = values.unflatten(outputs, types.total)
+                kept = values.unflatten([rows[: stop - start] for rows in outputs], types.kept)
+                return total, values.unstack(kept, types.kept, stop - start)
+        # The loop cannot say which client failed. Going one by one raises that client's own error.
+        result = Interpreted(self._stage, code).run(total, start, stop)
+        if failure:
+            self._loop.call, self._loop.reason = None, f"the compiled loop failed: {failure}"
+            logger.info("A stage is interpreted, since %s", self._loop.reason)
+        return result
+
+    def _pack(self, start: int, stop: int) -> list[Array]:
+        packed: list[Array] = []
+
+        def allocate(rows: int) -> Array:
+            spec = self._column.buffers[len(packed)]
+            length = self._capacity.rows(spec) if self._static else int(rows)
+            packed.append(_buffers.get(len(packed), spec, length))
+            return packed[-1][:rows]
+
+        self._column.pack(start, stop, allocate)
+        return packed

@@ -1,0 +1,107 @@
+"""The loop over a shard's clients, written once over any backend's `Stager`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from fedplug import TensorType, Type, ir, values
+from fedplug.extend import CannotStageError, Stager
+from fedplug.types import is_static, leaves, tensor_leaves
+from fedplug.values import Array
+from fedplug_strategies.compiled.analysis import StageCode
+from fedplug_strategies.compiled.packing import Column, PackedSequence, row_bytes
+
+
+@attrs.frozen
+class Capacity:
+    """What fits in one call. Under it, a loop's shapes are the same for any number of clients."""
+
+    bytes: int
+    clients: int
+
+    def rows(self, buffer: TensorType) -> int:
+        """Returns the length of a buffer. A buffer of offsets has one more than its rows."""
+        return self.bytes // row_bytes(buffer) + 1
+
+
+@attrs.frozen
+class _StagedEngine:
+    stager: Stager
+    static: bool
+
+    @property
+    def xp(self) -> Any:
+        return self.stager.xp
+
+    def constant(self, value: Array) -> Any:
+        return self.xp.asarray(value)
+
+    def conform(self, tensor: Any, spec: TensorType) -> Any:
+        return self.stager.conform(tensor, spec)
+
+    def call(self, payload: ir.Compiled, argument: Any) -> Any:
+        return self.stager.inline(payload, argument)
+
+    def stack(self, sequence: Any, element_type: Type) -> Any:
+        raise CannotStageError("a kernel takes a client's whole sequence")
+
+    def reduce(
+        self, sequence: PackedSequence, zero: Any, op: Callable[[Any, Any], Any], spec: Type
+    ) -> Any:
+        if self.static and not is_static(spec):
+            raise CannotStageError(f"a sequence is folded into {spec}, whose shape is not fixed")
+
+        def body(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
+            def step(size: int | None) -> list[Any]:
+                element = sequence.read(index, size)
+                return values.flatten(op(values.unflatten(state, spec), element), spec)
+
+            branches = [functools.partial(step, size) for size in sequence.sizes or [None]]
+            if len(branches) == 1:
+                return branches[0](), []
+            position = self.stager.take(sequence.size_positions, index)
+            return self.stager.switch(position, branches), []
+
+        start = values.flatten(zero, spec)
+        state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, _tensors(spec))
+        return values.unflatten(state, spec)
+
+
+def _tensors(spec: Type) -> list[TensorType]:
+    if not all(isinstance(leaf, TensorType) for leaf in leaves(spec)):
+        raise CannotStageError(f"a loop would have to carry a value of type {spec}")
+    return tensor_leaves(spec)
+
+
+def compile_loop(
+    code: StageCode, stager: Stager, column: Column, capacity: Capacity | None
+) -> Callable[[Sequence[Array], int], list[Array]]:
+    """Compiles `(count, *total, *shared, *buffers) -> (*total, *kept)`.
+
+    With a `capacity`, every shape is fixed and the backend may make machine code.
+    """
+    total_type, kept_type, shared_type = code.types.total, code.types.kept, code.shared_type
+    total_leaves, kept_leaves = _tensors(total_type), _tensors(kept_type)
+    buffers = column.buffers
+    if capacity:
+        buffers = [TensorType(b.dtype, [capacity.rows(b), *(b.shape or ())[1:]]) for b in buffers]
+
+    def shard(count: Any, *tensors: Any) -> list[Any]:
+        given = iter(tensors)
+        first = [next(given) for _ in total_leaves]
+        bound = code.on(_StagedEngine(stager, bool(capacity)), values.unflatten(given, shared_type))
+        read = column.reader(given, stager)
+
+        def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
+            total, kept = bound.step(values.unflatten(state, total_type), read(index, None))
+            return values.flatten(total, total_type), values.flatten(kept, kept_type)
+
+        rows = capacity.clients if capacity else None
+        total, kept = stager.loop(0, count, client, first, total_leaves, kept_leaves, rows)
+        return total + kept
+
+    types = [TensorType(np.int32), *total_leaves, *_tensors(shared_type), *buffers]
+    return stager.jit(shard, types, static=bool(capacity))

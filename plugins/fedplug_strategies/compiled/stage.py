@@ -1,0 +1,88 @@
+"""The stage: all the client work between two server steps, as one intrinsic."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+import fedplug
+from fedplug import CLIENTS, SERVER, FederatedType, StructType, Type, Value
+from fedplug.extend import CallContext, Closure
+from fedplug.values import PerClient
+from fedplug_strategies.registration import pack
+
+
+def stage_result_type(spec: Any) -> Type:
+    """Returns the result type for `<inputs,work,zero,accumulate,merge,report>`."""
+    _, work, _, _, _, report = spec
+    reports = [FederatedType(member, SERVER) for member in report.result]
+    kept = [FederatedType(member, CLIENTS) for member in work.result[1]]
+    return StructType([StructType(reports), StructType(kept)])
+
+
+@pack.intrinsic(stage_result_type)
+def federated_stage(
+    inputs: Value, work: Value, zero: Value, accumulate: Value, merge: Value, report: Value
+) -> Any:
+    """Maps `work` over a struct of `inputs`, which gives `<updates,kept>` at each client.
+
+    The updates are aggregated, and the kept values stay at the clients.
+    """
+    if len(inputs):
+        done = fedplug.federated_map(work, inputs)
+    else:
+        done = fedplug.federated_eval(fedplug.federated_computation(lambda: work(())), CLIENTS)
+    reports = fedplug.federated_aggregate(done[0], zero, accumulate, merge, report)
+    return tuple(reports), tuple(done[1])
+
+
+@attrs.frozen(eq=False)
+class Stage:
+    """One call of a stage. Each input is a `PerClient`, or the member that all clients share."""
+
+    inputs: tuple[Any, ...]
+    work: Closure
+    zero: Any
+    accumulate: Closure
+    merge: Closure
+    count: int
+
+    @property
+    def per_client(self) -> tuple[bool, ...]:
+        """For each input, whether it differs between clients."""
+        return tuple(isinstance(value, PerClient) for value in self.inputs)
+
+    @property
+    def columns(self) -> tuple[Sequence[Any], ...]:
+        """The inputs that differ between clients."""
+        return tuple(value.members for value in self.inputs if isinstance(value, PerClient))
+
+
+@attrs.frozen
+class StageTypes:
+    """The types of a stage's inputs, running total and kept values, all without placement."""
+
+    inputs: StructType
+    total: Type
+    kept: StructType
+
+    @classmethod
+    def of(cls, work: Any, accumulate: Any) -> "StageTypes":
+        """Reads them off the types of two of its functions."""
+        return cls(work.parameter, accumulate.result, work.result[1])
+
+
+@pack.implementation(federated_stage, strategy="compiled")
+async def _run_stage(
+    context: CallContext,
+    inputs: tuple[Any, ...],
+    work: Closure,
+    zero: Any,
+    accumulate: Closure,
+    merge: Closure,
+    report: Closure,
+) -> Any:
+    strategy: Any = context.clients.strategy
+    stage = Stage(inputs, work, zero, accumulate, merge, context.clients.count)
+    total, kept = await strategy.run_stage(stage)
+    return report(total), tuple(map(PerClient, kept))

@@ -1,0 +1,100 @@
+"""Runs each stage's shards on a pool of threads."""
+
+import asyncio
+import collections
+import concurrent.futures
+import contextvars
+import functools
+import itertools
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import Any
+
+from fedplug import values
+from fedplug.extend import check_stop, stopping_on_exit
+from fedplug_strategies.compiled.analysis import analyse
+from fedplug_strategies.compiled.planning import plan
+from fedplug_strategies.compiled.runners import Runner
+from fedplug_strategies.compiled.stage import Stage
+from fedplug_strategies.reference import Reference
+
+logger = logging.getLogger("fedplug.compiled")
+
+# A shard's total, and its clients' kept values in batches.
+_Outcome = tuple[Any, list[Sequence[Any]]]
+
+
+@functools.cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
+    """One pool serves every deployment. A forked process has none of its parent's threads."""
+    return concurrent.futures.ThreadPoolExecutor(_cores(), "fedplug-shard")
+
+
+class Compiled(Reference):
+    """Compiles each stage into a loop over clients. What is in no stage runs as on `reference`.
+
+    Args:
+        shards: How many groups the clients are split into. By default, one for each core.
+        jit: Whether to make machine code where that is safe. By default, where it will pay.
+    """
+
+    def __init__(self, shards: int | None = None, jit: bool | None = None) -> None:
+        if shards is not None and (type(shards) is not int or shards < 1):
+            raise ValueError(f"The option `shards` must be a positive integer, not {shards!r}.")
+        if not isinstance(jit, bool | None):
+            raise TypeError(f"The option `jit` must be True or False, not {jit!r}.")
+        self._shards, self._jit = shards, jit
+
+    async def run_stage(self, stage: Stage) -> tuple[Any, Sequence[Sequence[Any]]]:
+        """Returns the merged total, and a handle to each kept value."""
+        chosen = plan(stage, _cores(), self._shards, self._jit)
+        shards = [
+            functools.partial(_run_shard, chosen.runner, stage.zero, start, stop)
+            for start, stop in itertools.pairwise(chosen.bounds)
+        ]
+        logger.debug(
+            "A stage runs %d clients in %d shards, in the mode %s: %s.",
+            *(stage.count, len(shards), chosen.mode, chosen.reason),
+        )
+        total, kept, first = stage.zero, [], True
+        with stopping_on_exit():
+            threaded = chosen.parallel and len(shards) > 1
+            async for partial_total, own in _in_order(shards, threaded):
+                total = partial_total if first else stage.merge(total, partial_total)
+                kept += own
+                first = False
+        spec = analyse(stage).types.kept
+        return total, values.as_zipped(values.concatenate(kept, spec), len(spec)).columns
+
+
+def _run_shard(runner: Runner, total: Any, start: int, stop: int) -> _Outcome:
+    kept = []
+    while start < stop:
+        check_stop()
+        end = runner.batch_end(start, stop)
+        total, own = runner.run(total, start, end)
+        kept.append(own)
+        start = end
+    return total, kept
+
+
+async def _in_order(
+    shards: Sequence[Callable[[], _Outcome]], threaded: bool
+) -> AsyncIterator[_Outcome]:
+    """Yields each shard's outcome. Only a few run ahead, since each holds a whole total."""
+    running: collections.deque[concurrent.futures.Future[_Outcome]] = collections.deque()
+    for shard in shards:
+        if not threaded:
+            yield shard()
+            continue
+        running.append(_pool(os.getpid()).submit(contextvars.copy_context().run, shard))
+        if len(running) > _cores():
+            yield await asyncio.wrap_future(running.popleft())
+    while running:
+        yield await asyncio.wrap_future(running.popleft())
