@@ -1,0 +1,7 @@
+"""`python -m fedplug`."""
+
+import sys
+
+from fedplug.cli import main
+
+sys.exit(main())
