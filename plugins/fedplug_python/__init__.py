@@ -1,0 +1,5 @@
+"""The Python backend: any callable, run once for each client."""
+
+from fedplug.extend import Pack
+
+pack = Pack("fedplug.python", api=1, prefix="")
