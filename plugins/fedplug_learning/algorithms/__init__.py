@@ -1,0 +1,1 @@
+"""Federated training, and the testing of what it learns."""

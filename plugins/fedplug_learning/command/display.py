@@ -1,0 +1,76 @@
+"""What a run prints: a heading, its progress, and a summary."""
+
+import contextlib
+import statistics
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
+
+from fedplug_learning.command.options import Options
+from fedplug_learning.command.run_folder import Metrics, RunFolder
+from fedplug_learning.data.examples import Population
+
+_PLAIN_PROGRESS_LINES = 10
+
+
+class Display:
+    """Draws a bar on a terminal, and prints a few plain lines to a pipe or a file."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        # Paths are printed as they are, whatever brackets or colons they have.
+        self._console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+    def heading(self, population: Population, strategy: str) -> None:
+        """Says what is about to be trained."""
+        options, examples = self._options, sum(map(len, population.clients))
+        sizes = (population.width, *options.hidden, population.classes)
+        self._console.print(
+            f"Data     {population.name}: {examples:,} examples on {options.clients:,} clients, "
+            f"{len(population.test):,} to test\n"
+            f"Model    dense, {'-'.join(map(str, sizes))}\n"
+            f"FedAvg   cohort {options.cohort}, batch {options.batch}, rate {options.rate:g}, "
+            f"seed {options.seed}, strategy {strategy}"
+        )
+
+    @contextlib.contextmanager
+    def progress(self) -> Iterator[Callable[[Metrics], None]]:
+        """Yields the function to call after each round."""
+        if not self._console.is_interactive:
+            yield self._print_round
+            return
+        with progress.Progress(
+            progress.TextColumn("Round   "),
+            progress.MofNCompleteColumn(),
+            progress.BarColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            progress.TextColumn("{task.description}"),
+            console=self._console,
+            refresh_per_second=4,
+        ) as bar:
+            task = bar.add_task("starting", total=self._options.rounds)
+            yield lambda metrics: bar.update(task, advance=1, description=_scores(metrics))
+
+    def _print_round(self, metrics: Metrics) -> None:
+        rounds = self._options.rounds
+        stride = -(-rounds // _PLAIN_PROGRESS_LINES)
+        if metrics.round in (1, rounds) or metrics.round % stride == 0:
+            self._console.print(f"Round    {metrics.round}/{rounds}: {_scores(metrics)}")
+
+    def summary(self, folder: RunFolder) -> None:
+        """Says how far the run got, and where its files are."""
+        history, last = folder.history, folder.history[-1]
+        training = statistics.median(metrics.train_seconds for metrics in history)
+        testing = statistics.median(metrics.test_seconds for metrics in history)
+        total = sum(metrics.train_seconds + metrics.test_seconds for metrics in history)
+        self._console.print(
+            f"Result   test accuracy {last.test_accuracy:.2%} after round {last.round}\n"
+            f"Time     {total:.1f} s; a median round trains in {training:.3f} s "
+            f"and tests in {testing:.3f} s\n"
+            f"Wrote    {folder.metrics_path} and {folder.model_path}"
+        )
+
+
+def _scores(metrics: Metrics) -> str:
+    return f"test accuracy {metrics.test_accuracy:.2%}, loss {metrics.test_loss:.4g}"
