@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pytest
 import tensorflow as tf
+
 from fedplug_tensorflow.rewrites import onednn, rewrite
 
 Layer = Callable[[Any], Any]
