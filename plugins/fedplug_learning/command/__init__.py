@@ -22,7 +22,7 @@ def train(
     data: Annotated[
         Path | None,
         Argument(
-            metavar="[DATA]",
+            metavar="DATA",
             help="A folder of MNIST-style IDX files. With none, the data is Synthetic(1, 1).",
         ),
     ] = None,
@@ -35,11 +35,11 @@ def train(
             show_default=f"{_USUAL_COHORT}, or all if there are fewer",
         ),
     ] = None,
-    batch: Annotated[int, Option(metavar="N", help="Examples in a step of SGD.")] = 10,
+    batch: Annotated[int, Option(metavar="N", help="Examples in a step of SGD.")] = 32,
     hidden: Annotated[
         str, Option(metavar="N,N", help="Sizes of the hidden layers, or '' for a linear model.")
     ] = "200,200",
-    rate: Annotated[float, Option(metavar="X", help="The clients' learning rate.")] = 0.05,
+    rate: Annotated[float, Option(metavar="X", help="The clients' learning rate.")] = 0.1,
     rounds: Annotated[int, Option(metavar="N", help="Rounds to train for.")] = 100,
     seed: Annotated[int, Option(metavar="N", help="Fixes the data, model and cohorts.")] = 0,
     strategy: Annotated[
