@@ -3,8 +3,9 @@
 import contextlib
 import contextvars
 import functools
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -17,6 +18,7 @@ _NAMES = Sequence[str]
 _ACCEPTED: dict[str, tuple[Any, str]] = {
     "strategy": (str, "a strategy's name"),
     "num_clients": (int, "an integer"),
+    "seed": (int, "an integer"),
     "passes": (_NAMES, 'a list such as ["+added", "-removed"]'),
     "prefer": (_NAMES, "a list of plugin names"),
     "disable": (_NAMES, "a list of plugin names and URIs"),
@@ -29,15 +31,20 @@ class Settings:
 
     strategy: str = DEFAULT_STRATEGY
     num_clients: int | None = None
+    seed: int | None = None
     passes: tuple[str, ...] = ()
     prefer: tuple[str, ...] = ()
     disable: tuple[str, ...] = ()
     options: Mapping[str, Any] = attrs.field(factory=dict)
+    # Numbers the calls since the seed was set.
+    calls: Iterator[int] = attrs.field(factory=itertools.count, eq=False)
 
     def updated(self, **given: Any) -> "Settings":
         """Returns these settings with the `given` ones in their place. None leaves one as it is."""
         given = {name: value for name, value in given.items() if value is not None}
         changes = {name: _checked(name, given.pop(name)) for name in _ACCEPTED if name in given}
+        if "seed" in changes:
+            changes["calls"] = itertools.count()
         # One strategy's options mean nothing to another.
         kept = self.options if changes.get("strategy", self.strategy) == self.strategy else {}
         return attrs.evolve(self, options={**kept, **given}, **changes)

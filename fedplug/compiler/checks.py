@@ -3,8 +3,10 @@
 import functools
 
 from fedplug import ir
-from fedplug.compiler.lowering import lower
+from fedplug.compiler.lowering import lower, lowering_of
 from fedplug.registry import Registry
+from fedplug.registry.records import Implementation, Lowering
+from fedplug.types import FunctionType
 
 
 @functools.lru_cache(maxsize=256)
@@ -16,16 +18,40 @@ def check_registered(node: ir.Node, plugins: Registry) -> None:
         elif isinstance(part, ir.Compiled):
             plugins.backends.owner(part.backend)
     if unbound := ir.check_references(node):
-        raise ValueError(
-            f"The program refers to {', '.join(sorted(unbound))}, which nothing binds."
-        )
+        names = ", ".join(sorted(unbound))
+        raise ValueError(f"The program refers to {names}, which nothing binds.")
 
 
 @functools.lru_cache(maxsize=256)
-def check_implemented(node: ir.Node, plugins: Registry) -> None:
-    """Raises NotImplementedError if `node`, once lowered, holds something that cannot run."""
-    with plugins.activate():
-        lowered = lower(node)
-    for part in ir.walk(lowered):
-        if isinstance(part, ir.Intrinsic):
-            plugins.resolve(part.uri)
+def check_runnable(node: ir.Node, plugins: Registry, simulation: bool) -> None:
+    """Raises NotImplementedError if nothing runs an intrinsic, and TypeError if one is mistyped."""
+    for part in dict.fromkeys(part for part in ir.walk(node) if isinstance(part, ir.Intrinsic)):
+        how = plugins.resolve(part.uri)
+        _check_type(part, plugins)
+        if isinstance(how, Implementation) and how.simulation_only and not simulation:
+            raise NotImplementedError(
+                f"{part.uri} reads the clients' data in the clear, so it runs only on simulations. "
+                f"The strategy {plugins.strategy!r} is not one, and needs its own implementation."
+            )
+        if isinstance(how, Lowering):
+            with plugins.activate():
+                lower(part)  # Refuses a lowering that never ends.
+            try:
+                check_runnable(lowering_of(part, how, plugins), plugins, simulation)
+            except NotImplementedError as error:
+                raise NotImplementedError(f"{part.uri} cannot run: {error}") from None
+
+
+def _check_type(node: ir.Intrinsic, plugins: Registry) -> None:
+    """A node that was loaded, or built by hand, may claim any type."""
+    spec, signature = node.type_signature, plugins.intrinsics[node.uri].signature
+    if isinstance(spec, FunctionType) != signature.is_function:
+        raise TypeError(f"The intrinsic {node.uri} cannot have the type {spec}.")
+    if isinstance(spec, FunctionType):
+        try:
+            result = signature.instantiate(spec.parameter).result
+            spec.result.check_assignable_from(result, "its result")
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                f"The intrinsic {node.uri} cannot have the type {spec}. {error}"
+            ) from None

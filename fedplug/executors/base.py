@@ -1,40 +1,23 @@
 """What all executors share: typed references to values, and the checks on their use."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import attrs
 
 from fedplug import ir
-from fedplug.compiler.checks import check_implemented, check_registered
+from fedplug.compiler.checks import check_registered, check_runnable
+from fedplug.executors.closures import Closure, with_computations
+from fedplug.executors.draws import Draws
 from fedplug.ir.nodes import result_of_call
 from fedplug.registry import Registry
 from fedplug.registry.records import IntrinsicDefinition
-from fedplug.support.blocking import check_stop
-from fedplug.support.recursion import finish
 from fedplug.tracing import Computation
 from fedplug.tracing.computation import Polymorphic
 from fedplug.types import FunctionType, StructType, Type, containers, contains, to_type
 from fedplug.types.core import named_elements
 from fedplug.values import from_python, infer_type, to_python
-
-
-@attrs.frozen(eq=False)
-class Closure:
-    """A function as a value: its node, and the values of the node's free variables.
-
-    Calling it runs it locally. Several arguments are the elements of its struct parameter.
-    """
-
-    node: ir.Node
-    captured: Mapping[str, Any]
-    executor: "Executor"
-
-    def __call__(self, *arguments: Any) -> Any:
-        check_stop()
-        argument = arguments if len(arguments) > 1 else arguments[0] if arguments else None
-        return finish(self.executor.call(self, argument))
 
 
 @attrs.frozen(eq=False)
@@ -47,8 +30,9 @@ class ExecutorValue:
 
     async def compute(self) -> Any:
         """Returns the value as Python and NumPy objects."""
-        gathered = await self.executor.gather(await self.force(), self.type_signature)
-        return to_python(gathered, self.type_signature)
+        spec = self.type_signature
+        gathered = await self.executor.gather(await self.force(), spec)
+        return to_python(with_computations(gathered, spec), spec)
 
     async def force(self) -> Any:
         """Returns the represented value. An intrinsic is held as its definition until now."""
@@ -65,6 +49,8 @@ class Executor(abc.ABC):
     """
 
     plugins: Registry
+    # Whether the caller holds every client's data anyway.
+    simulation = True
 
     @abc.abstractmethod
     async def evaluate(self, node: ir.Node) -> Any:
@@ -89,6 +75,10 @@ class Executor(abc.ABC):
     def prepare(self, node: ir.Node) -> ir.Node:
         """Returns the program to run in the place of `node`."""
         return node
+
+    def draws(self) -> Draws:
+        """Returns the source of the next call's random numbers."""
+        return Draws.of_call()
 
     async def create_value(self, value: Any, type_spec: Any = None) -> ExecutorValue:
         """Embeds a Python value, a node, a message or a computation."""
@@ -115,7 +105,15 @@ class Executor(abc.ABC):
         check_registered(node, self.plugins)
         if isinstance(node, ir.Intrinsic):
             return self.plugins.intrinsics[node.uri]
-        return await self.evaluate(self.prepare(node))
+        node = self.prepare(node)
+        if isinstance(node.type_signature, FunctionType):
+            return await self.evaluate(node)
+        return await self._run(node, self.evaluate, node)
+
+    async def _run(self, node: ir.Node, step: Callable[..., Awaitable[Any]], *operands: Any) -> Any:
+        check_runnable(node, self.plugins, self.simulation)
+        with self.draws().activate():
+            return await step(*operands)
 
     async def create_call(
         self, function: ExecutorValue, argument: ExecutorValue | None = None
@@ -127,8 +125,9 @@ class Executor(abc.ABC):
             function.type_signature, argument.type_signature if argument else None
         )
         closure = await function.force()
-        check_implemented(closure.node, self.plugins)
-        result = await self.call(closure, argument and await argument.force())
+        result = await self._run(
+            closure.node, self.call, closure, argument and await argument.force()
+        )
         return ExecutorValue(result, spec, self)
 
     async def create_struct(self, elements: Any) -> ExecutorValue:

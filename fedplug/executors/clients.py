@@ -1,11 +1,12 @@
 """The clients of one executor: their number, and work on them that knows whose it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
+from fedplug.executors.draws import Draws, current_draws
 from fedplug.executors.eager import PayloadError
 from fedplug.registry.protocols import Handle, Strategy
 from fedplug.types import TensorType, Type
@@ -16,13 +17,20 @@ _INDEX = TensorType(np.int64)
 
 @attrs.frozen
 class AtClient:
-    """A function that first takes the client's index, so that a failure can name the client."""
+    """A function that first takes the client's index, which its draws and its errors need."""
 
     function: Callable[..., Any]
+    draws: Draws
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "AtClient":
+        """Readies `function` for one run at the clients."""
+        return cls(function, current_draws().for_clients(function))
 
     def __call__(self, index: int, *arguments: Any) -> Any:
         try:
-            return self.function(*arguments)
+            with self.draws.at(int(index)).activate():
+                return self.function(*arguments)
         except PayloadError as error:
             error.args = (*error.args[:2], int(index))
             raise
@@ -77,6 +85,10 @@ class Cohort:
             return value.members
         return await self.strategy.replicate(value, member_type, self.count)
 
+    async def gather(self, value: Any, member_type: Type) -> Sequence[Any]:
+        """Returns each client's value."""
+        return await self.strategy.gather(await self.handle(value, member_type))
+
     async def indices(self) -> Handle:
         """Returns the handle to each client's index."""
         if self._indices is None:
@@ -86,7 +98,7 @@ class Cohort:
     async def map(self, function: Callable[..., Any], *handles: Handle) -> PerClient:
         """Calls `function` at each client."""
         return PerClient(
-            await self.strategy.map(AtClient(function), await self.indices(), *handles)
+            await self.strategy.map(AtClient.of(function), await self.indices(), *handles)
         )
 
     async def fold(
@@ -94,4 +106,4 @@ class Cohort:
     ) -> Any:
         """Folds the clients' values into one."""
         indexed = await self.strategy.map(_pair, await self.indices(), handle)
-        return await self.strategy.fold(indexed, zero, _Accumulate(AtClient(accumulate)), merge)
+        return await self.strategy.fold(indexed, zero, _Accumulate(AtClient.of(accumulate)), merge)

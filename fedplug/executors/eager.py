@@ -1,14 +1,17 @@
 """The engine that computes at once, on NumPy arrays."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import attrs
 import numpy as np
 
 from fedplug import ir, values
+from fedplug.executors.closures import Closure
+from fedplug.executors.draws import current_draws
 from fedplug.registry import Registry
-from fedplug.types import TensorType, Type
+from fedplug.registry.protocols import Effect
+from fedplug.types import StructType, TensorType, Type
 
 
 class PayloadError(RuntimeError):
@@ -44,13 +47,36 @@ class EagerEngine:
         except (NotImplementedError, PayloadError):
             raise
         except Exception as error:
-            name = f"`{payload.name}`" if payload.name else f"{payload} {payload.type_signature}"
+            name = payload.name or f"{payload} of type {payload.type_signature}"
             # Indented lines are a backend's own stack trace, which the cause still has.
-            lines = [line for line in str(error).splitlines() if line[:1].strip()]
+            text = [*str(error).splitlines(), *getattr(error, "__notes__", ())]
+            lines = [line for line in text if line[:1].strip()]
             raise PayloadError(name, f"{type(error).__name__}: {' '.join(lines)}") from error
 
     def stack(self, sequence: Any, element_type: Type) -> Any:
         return values.stack(sequence, element_type)
 
     def reduce(self, sequence: Any, zero: Any, op: Callable[[Any, Any], Any], spec: Type) -> Any:
-        return functools.reduce(op, sequence, zero)
+        draws = current_draws()
+        for iteration, element in enumerate(sequence):
+            with draws.within(iteration).activate():
+                zero = op(zero, element)
+        return zero
+
+    def map(self, sequence: Any, fn: Closure) -> Any:
+        if fn.effect is Effect.NONE and not hasattr(sequence, "__len__"):
+            return _Mapped(fn, sequence)
+        results: list[Any] = []
+        self.reduce(sequence, None, lambda _, element: results.append(fn(element)), StructType([]))
+        return results
+
+
+@attrs.frozen(eq=False)
+class _Mapped:
+    """Stays as lazy as its source, which may be endless."""
+
+    function: Closure
+    source: Iterable[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.function, self.source)

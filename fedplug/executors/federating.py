@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 from fedplug import ir
-from fedplug.executors.base import Closure
 from fedplug.executors.clients import Cohort
+from fedplug.executors.closures import Closure
 from fedplug.executors.local import LocalExecutor
 from fedplug.registry import Registry
 from fedplug.registry.protocols import Strategy
@@ -26,6 +26,7 @@ class FederatingExecutor(LocalExecutor):
         if strategy is None:
             strategy = self.plugins.strategies[self.plugins.strategy].load()()
         self._cohort = self.clients = Cohort(strategy, num_clients)
+        self.simulation = getattr(strategy, "simulation", False)
         self._local = LocalExecutor(self._engine, self.plugins)
 
     def closure(self, node: ir.Node, captured: Mapping[str, Any]) -> Closure:
@@ -43,8 +44,7 @@ class FederatingExecutor(LocalExecutor):
 
     async def gather(self, value: Any, spec: Type) -> Any:
         async def fetch(placed: Any, member: Type) -> PerClient:
-            handle = await self.clients.handle(placed, member)
-            return PerClient(await self.clients.strategy.gather(handle))
+            return PerClient(await self.clients.gather(placed, member))
 
         return await _at_clients(fetch, value, spec)
 

@@ -8,8 +8,9 @@ import attrs
 
 from fedplug import ir
 from fedplug.compiler.lowering import lowering_of
-from fedplug.executors.base import Closure, Executor
+from fedplug.executors.base import Executor
 from fedplug.executors.clients import Cohort
+from fedplug.executors.closures import Closure
 from fedplug.executors.eager import EagerEngine
 from fedplug.executors.kernels import apply_kernel
 from fedplug.executors.resolving import ReferenceResolvingExecutor

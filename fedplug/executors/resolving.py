@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from fedplug import ir
-from fedplug.executors.base import Closure, Executor
+from fedplug.executors.base import Executor
+from fedplug.executors.closures import Closure
+from fedplug.executors.draws import Draws
 from fedplug.support.recursion import Steps, drive
 from fedplug.types import Type
 
@@ -12,18 +14,25 @@ from fedplug.types import Type
 class ReferenceResolvingExecutor(Executor):
     """Evaluates a program's structure, and leaves intrinsics, payloads and literals to `target`.
 
-    `prepare`, if given, rewrites each program as it is embedded.
+    `prepare` rewrites each program as it is embedded, and `draws` seeds each call.
     """
 
     def __init__(
-        self, target: Executor, prepare: Callable[[ir.Node], ir.Node] | None = None
+        self,
+        target: Executor,
+        prepare: Callable[[ir.Node], ir.Node] | None = None,
+        draws: Callable[[], Draws] | None = None,
     ) -> None:
-        self.plugins = target.plugins
+        self.plugins, self.simulation = target.plugins, target.simulation
         self._target = target
-        self._prepare = prepare
+        self._prepare = prepare or target.prepare
+        self._draws = draws or target.draws
 
     def prepare(self, node: ir.Node) -> ir.Node:
-        return self._prepare(node) if self._prepare else node
+        return self._prepare(node)
+
+    def draws(self) -> Draws:
+        return self._draws()
 
     async def evaluate(self, node: ir.Node) -> Any:
         return await drive(self._evaluate(node, {}))

@@ -3,6 +3,7 @@
 from fedplug.compiler import Effects, lower
 from fedplug.executors import Closure, LocalExecutor
 from fedplug.executors.clients import AtClient, Cohort
+from fedplug.executors.draws import Draws, current_draws, next_key
 from fedplug.executors.eager import EagerEngine
 from fedplug.executors.local import CallContext
 from fedplug.extend.pack import Pack
@@ -31,6 +32,7 @@ from fedplug.registry.records import (
     Syntax,
 )
 from fedplug.support.blocking import check_stop, stopping_on_exit
+from fedplug.support.naming import describe
 from fedplug.tracing.arguments import Body
 from fedplug.tracing.computation import Polymorphic, decorate
 from fedplug.tracing.context import Context, entering
@@ -50,6 +52,7 @@ __all__ = [
     "Command",
     "CompilerPass",
     "Context",
+    "Draws",
     "EagerEngine",
     "Effect",
     "Effects",
@@ -72,11 +75,14 @@ __all__ = [
     "Syntax",
     "check_stop",
     "coerce",
+    "current_draws",
     "current_trace",
     "decorate",
+    "describe",
     "entering",
     "hookimpl",
     "lower",
+    "next_key",
     "registry",
     "stopping_on_exit",
 ]

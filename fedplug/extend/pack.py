@@ -88,15 +88,23 @@ class Pack:
         return IntrinsicFunction(definition)
 
     def implementation(
-        self, uri: str | IntrinsicFunction, strategy: str | None = None, *, traceable: bool = False
+        self,
+        uri: str | IntrinsicFunction,
+        strategy: str | None = None,
+        *,
+        traceable: bool = False,
+        simulation_only: bool = False,
     ) -> Callable[[F], F]:
         """Gives any pack's intrinsic native code, `function(context, *operands)`, sync or async.
 
         Say `traceable=True` if it touches values only through function operands and
-        `context.engine`, to let it be fused.
+        `context.engine`, to let it be fused, and `simulation_only=True` if it reads data that a
+        real deployment must hide.
         """
         name = uri if isinstance(uri, str) else uri.uri
-        return self._recording(lambda f: records.Implementation(name, f, strategy, traceable))
+        return self._recording(
+            lambda f: records.Implementation(name, f, strategy, traceable, simulation_only)
+        )
 
     def compiler_pass(
         self,

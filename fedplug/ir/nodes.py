@@ -188,23 +188,27 @@ class Compiled(Node):
     """A payload: a local function that only its backend can read.
 
     Content that is not bytes runs, but cannot be saved. `name` serves error messages alone.
+    `site` tells apart the uses of a random payload while a program runs, and is not saved.
     """
 
-    __slots__ = ("backend", "content", "name")
+    __slots__ = ("backend", "content", "name", "site")
     type_signature: FunctionType
     backend: str
     content: Hashable
     name: str | None
+    site: int
 
-    def __init__(self, backend: str, content: Hashable, type: Any, name: str | None = None) -> None:
+    def __init__(
+        self, backend: str, content: Hashable, type: Any, name: str | None = None, site: int = 0
+    ) -> None:
         spec = to_type(type)
         if not isinstance(spec, FunctionType):
             raise TypeError(f"A payload is a function, not {spec}.")
-        label = (_text(backend, "a backend's name"), content)
-        self._set(spec, label, backend=backend, content=content, name=name)
+        label = (_text(backend, "a backend's name"), content, site)
+        self._set(spec, label, backend=backend, content=content, name=name, site=site)
 
     def arguments(self) -> tuple[Any, ...]:
-        return self.backend, self.content, self.type_signature, self.name
+        return self.backend, self.content, self.type_signature, self.name, self.site
 
 
 class Lambda(Node):

@@ -59,6 +59,11 @@ class Table(Generic[R]):
             for claim in claims:
                 if claim[0].is_called(preferred):
                     return claim
+        # An intrinsic's own native code is only a default, which another pack may replace.
+        rivals = [claim for claim in claims if not self._registry.is_default(*claim)]
+        if len(rivals) == 1:
+            return rivals[0]
+        claims = rivals or claims
         owners = " and ".join(str(plugin) for plugin, _ in claims)
         raise ValueError(
             f"The {self._noun} {name!r} is registered by both {owners}. "
@@ -105,6 +110,12 @@ class Registry:
     def disables(self, plugin: Plugin, uri: str | None = None) -> bool:
         """Tells whether the deployment has switched off a plugin, or one of its URIs."""
         return uri in self.disable or any(map(plugin.is_called, self.disable))
+
+    def is_default(self, plugin: Plugin, record: object) -> bool:
+        """Tells whether `record` is native code from the plugin that defines its intrinsic."""
+        return isinstance(record, records.Implementation) and any(
+            definer is plugin for definer, _ in self.intrinsics.claims(record.uri)
+        )
 
     def check_choices(self) -> None:
         """Raises if `prefer` or `disable` names nothing: a misspelling must not pass in silence."""

@@ -52,7 +52,11 @@ class Strategy(Protocol):
 
 
 class Backend(Protocol):
-    """Runs one kind of payload. To be fused, it also has a method `stager() -> Stager`."""
+    """Runs one kind of payload. It takes any random numbers from `next_key(payload)`.
+
+    Two methods are optional: `stager() -> Stager` lets it be fused, and `unsafe_ops(payload)` names
+    what `load` should refuse, which is otherwise any payload whose effect is unknown.
+    """
 
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
         """Returns the represented result for a represented argument, or for None."""
@@ -82,6 +86,9 @@ class Engine(Protocol):
 
     def reduce(self, sequence: Any, zero: Any, op: Callable[[Any, Any], Any], spec: Type) -> Any:
         """Folds a sequence from the left. `spec` is the type of the state."""
+
+    def map(self, sequence: Any, fn: Any) -> Any:
+        """Calls a closure on each element of a sequence, in order."""
 
 
 class CannotStageError(Exception):

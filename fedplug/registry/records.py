@@ -74,6 +74,8 @@ class Implementation:
     strategy: str | None = None
     # It touches values only through its function operands and `context.engine`, so it can be fused.
     traceable: bool = False
+    # It reads data that a real deployment must hide, so it runs only on simulations.
+    simulation_only: bool = False
 
     @property
     def name(self) -> str:

@@ -2,8 +2,9 @@
 
 from fedplug.runtime.calls import RuntimeContext, create_executor
 from fedplug.runtime.deployments import deployment
+from fedplug.runtime.files import load, save
 from fedplug.tracing.context import set_default_context
 
 set_default_context(RuntimeContext())
 
-__all__ = ["create_executor", "deployment"]
+__all__ = ["create_executor", "deployment", "load", "save"]

@@ -5,11 +5,14 @@ import weakref
 from typing import Any
 
 from fedplug import ir
-from fedplug.compiler.checks import check_registered
+from fedplug.compiler.checks import check_registered, check_runnable
 from fedplug.compiler.passes import pipeline, run_passes
+from fedplug.compiler.sites import number_sites
 from fedplug.executors import Executor, FederatingExecutor, ReferenceResolvingExecutor
+from fedplug.executors.draws import Draws
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
+from fedplug.registry.records import PHASES
 from fedplug.runtime.deployments import close_strategy, current_strategy, start_strategy
 from fedplug.settings import Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
@@ -19,18 +22,30 @@ from fedplug.values import infer_type
 
 
 @functools.lru_cache(maxsize=256)
-def _optimized(plugins: Registry, edits: tuple[str, ...], node: ir.Node) -> ir.Node:
+def _optimized(
+    plugins: Registry, edits: tuple[str, ...], simulation: bool, node: ir.Node
+) -> ir.Node:
     with plugins.activate():
         plugins.check_choices()
-        result = run_passes(node, *(record.name for record in pipeline(plugins, edits)))
-    check_registered(result, plugins)
-    return result
+        passes = pipeline(plugins, edits)
+        rewrites = [record.name for record in passes if record.phase == PHASES[0]]
+        node = run_passes(node, *rewrites)
+        check_registered(node, plugins)
+        try:
+            check_runnable(node, plugins, simulation)
+        except NotImplementedError:
+            return node  # It can still be embedded. A call of it raises this again.
+        node = run_passes(number_sites(node), *(record.name for record in passes[len(rewrites) :]))
+    check_registered(node, plugins)
+    return node
 
 
 def _stack(settings: Settings, plugins: Registry, strategy: Strategy) -> Executor:
     target = FederatingExecutor(strategy, settings.num_clients, plugins)
     return ReferenceResolvingExecutor(
-        target, functools.partial(_optimized, plugins, settings.passes)
+        target,
+        prepare=functools.partial(_optimized, plugins, settings.passes, target.simulation),
+        draws=lambda: Draws.of_call(settings.seed, next(settings.calls)),
     )
 
 

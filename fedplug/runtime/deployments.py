@@ -35,6 +35,7 @@ def deployment(
     *,
     strategy: str | None = None,
     num_clients: int | None = None,
+    seed: int | None = None,
     passes: Sequence[str] | None = None,
     prefer: Sequence[str] | None = None,
     disable: Sequence[str] | None = None,
@@ -47,6 +48,7 @@ def deployment(
     Args:
         strategy: The name of the strategy. Other keywords are its options.
         num_clients: Needed only where no argument has a value for each client.
+        seed: Makes random draws depend only on it, the call's number and the client's index.
         passes: Edits to the strategy's pipeline, such as `["+added", "-removed"]`.
         prefer: The plugins that win where two register one name.
         disable: Plugins and intrinsics to treat as not installed.
@@ -54,6 +56,7 @@ def deployment(
     settings = current_settings().updated(
         strategy=strategy,
         num_clients=num_clients,
+        seed=seed,
         passes=passes,
         prefer=prefer,
         disable=disable,
@@ -94,7 +97,7 @@ def start_strategy(factory: StrategyFactory, options: Mapping[str, Any]) -> Stra
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
             settings = attrs.fields_dict(Settings)
             for name in options.keys() - known.keys():
-                hint = suggest(name, {*known, *settings} - {"options"})
+                hint = suggest(name, {*known, *settings} - {"options", "calls"})
                 raise ValueError(f"The strategy {factory.name!r} has no option {name!r}.{hint}")
     strategy: Strategy = make(**options)
     return strategy

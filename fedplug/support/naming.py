@@ -1,7 +1,9 @@
-"""Help for people who misspell a name."""
+"""Names, as error messages give them."""
 
 import difflib
+import inspect
 from collections.abc import Iterable
+from typing import Any
 
 _MOST_LISTED = 8
 
@@ -14,3 +16,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if 0 < len(names) <= _MOST_LISTED:
         return f" Choose from {', '.join(map(repr, names))}."
     return ""
+
+
+def describe(function: Any) -> str:
+    """Returns a function's name and, if it has them, the file and line that define it."""
+    name = f"`{getattr(function, '__name__', type(function).__name__)}`"
+    code = getattr(inspect.unwrap(getattr(function, "python_function", function)), "__code__", None)
+    return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name

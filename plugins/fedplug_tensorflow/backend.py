@@ -5,41 +5,47 @@ from typing import Any
 
 import tensorflow as tf
 
-from fedplug import SequenceType, TensorType, Type, ir, values
-from fedplug.extend import Effect
+from fedplug import FunctionType, SequenceType, TensorType, Type, ir, values
+from fedplug.extend import Effect, next_key
 from fedplug.types import leaves
-from fedplug_tensorflow import datasets
-from fedplug_tensorflow.effects import node_effects
-from fedplug_tensorflow.graphs import read_program
+from fedplug_tensorflow import datasets, effects
+from fedplug_tensorflow.graphs import runnable_program
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
 from fedplug_tensorflow.staging import TensorFlowStager
+from fedplug_tensorflow.tracing import source_line
+
+_KEY = TensorType("uint64", [2])
 
 
 class TensorFlowBackend:
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
-        function, inputs, outputs = _callable(payload)
         spec = payload.type_signature
+        function, inputs, outputs = _callable(payload.content, spec)
         given = values.flatten(argument, spec.parameter) if spec.parameter else []
-        results = function(*map(_to_tensorflow, given, inputs)) if outputs else []
+        if len(given) < len(inputs):
+            given.append(next_key(payload))
+        try:
+            results = function(*map(_to_tensorflow, given, inputs)) if outputs else []
+        except tf.errors.OpError as error:
+            if line := source_line(payload.content, error):
+                error.add_note(f"The op was made at {line}.")
+            raise
         return values.unflatten(map(_from_tensorflow, results, outputs), spec.result)
 
     def effect(self, payload: ir.Compiled) -> Effect:
-        return _effect(payload)
+        return effects.effect(payload.content)
+
+    def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
+        return effects.unsafe_ops(payload.content)
 
     def stager(self) -> TensorFlowStager:
         return TensorFlowStager()
 
 
 @functools.lru_cache(maxsize=512)
-def _effect(payload: ir.Compiled) -> Effect:
-    effects = (effect for _, effect in node_effects(read_program(payload).graph_def))
-    return max(effects, default=Effect.NONE)
-
-
-@functools.lru_cache(maxsize=512)
-def _callable(payload: ir.Compiled) -> tuple[Any, list[Type], list[Type]]:
-    program, spec = read_program(payload), payload.type_signature
-    inputs = leaves(spec.parameter) if spec.parameter else []
+def _callable(content: Any, spec: FunctionType) -> tuple[Any, list[Type], list[Type]]:
+    program = runnable_program(content)
+    inputs = (leaves(spec.parameter) if spec.parameter else []) + [_KEY] * program.takes_key
     function = tf.compat.v1.wrap_function(
         lambda *tensors: program.inline(tensors), list(map(tensor_spec, inputs))
     )

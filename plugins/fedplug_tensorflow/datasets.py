@@ -118,13 +118,13 @@ def to_dataset(variant: Any, element: Type) -> Any:
     layout = _layout(element)
     count = len(layout.order)
     if _is_nest(element):
-        positions = _contained(iter(layout.to_leaves(range(count))), element)
+        positions = in_containers(iter(layout.to_leaves(range(count))), element)
         if tf.nest.flatten(positions) == list(range(count)):
             specs = tf.nest.pack_sequence_as(positions, list(layout.specs))
             return tf.data.experimental.from_variant(variant, specs)
     dataset = tf.data.experimental.from_variant(variant, layout.specs)
     return dataset.map(
-        _unconverted(lambda *item: _contained(iter(layout.to_leaves(item)), element))
+        _unconverted(lambda *item: in_containers(iter(layout.to_leaves(item)), element))
     )
 
 
@@ -135,13 +135,14 @@ def _is_nest(spec: Type) -> bool:
     )
 
 
-def _contained(leaves: Iterator[Any], spec: Type) -> Any:
+def in_containers(leaves: Iterator[Any], spec: Type) -> Any:
+    """Returns leaves, in the order of the type `spec`, in containers that a dataset can hold."""
     if not isinstance(spec, StructType):
         return next(leaves)
     container = spec.python_container
     if container is list:  # A dataset would read a list as one tensor.
         container = tuple
-    return containers.build(container, spec.names, [_contained(leaves, part) for part in spec])
+    return containers.build(container, spec.names, [in_containers(leaves, part) for part in spec])
 
 
 def leaves_of(value: Any, spec: Type) -> list[Any]:

@@ -8,12 +8,14 @@ from typing import Any
 import tensorflow as tf
 
 from fedplug.extend import Effect
-from fedplug_tensorflow.graphs import all_nodes
+from fedplug_tensorflow.graph_edits import bodies, called_functions, node_name, op_def
+from fedplug_tensorflow.graphs import parse, read_program
 
 _RANDOM = re.compile(
     r"Random(Uniform|UniformInt|StandardNormal|Gamma|Poisson|PoissonV2|Shuffle|Dataset|DatasetV2)"
     r"|(Parameterized)?TruncatedNormal|Multinomial|\w+CandidateSampler|SampleDistortedBoundingBox(V2)?"
     r"|Shuffle(AndRepeat)?Dataset(V\d)?|SamplingDataset|Fractional(Max|Avg)Pool"
+    r"|NonDeterministicInts"
 )
 # TensorFlow marks these as stateful, but their state is private to one call of a payload.
 _PRIVATE = re.compile(
@@ -32,27 +34,62 @@ _IMPURE = re.compile(
     r"\w*PyFunc\w*|(Read|Write)File|MatchingFiles\w*|ImmutableConst|GenerateVocabRemapping"
     r"|\w*(TextFile|TFRecord|TextLine|FixedLengthRecord|CSV|Sql|LMDB|Snapshot|DataService)\w*"
     r"|(Save|Load|Register|Restore)\w*|DatasetFromGraph|Debug\w*Identity\w*|DebugNumeric\w*"
-    r"|DebugNanCount|Xla(Call\w+|CustomCall\w*|\w*Host\w*)|RemoteCall|_\w+"
+    r"|DebugNanCount|Xla(Call\w+|CustomCall\w*|\w*Host\w*)|RemoteCall|CacheDataset\w*|_\w+"
 )
 
 
+# These must keep their order, but are harmless.
+_HARMLESS = ("Print", "PrintV2", "Timestamp")
+
+
 @functools.cache
-def op_effect(op: str) -> Effect:
-    """Returns the effect of one kind of op. One that is not known may do anything."""
+def _op_effect(op: str) -> Effect:
     if _RANDOM.fullmatch(op):
         return Effect.RANDOM
     if _PRIVATE.fullmatch(op):
         return Effect.NONE
-    try:
-        stateful = tf.Graph().op_def_for_type(op).is_stateful
-    except tf.errors.NotFoundError:
-        return Effect.UNKNOWN
-    return Effect.UNKNOWN if stateful or _IMPURE.fullmatch(op) else Effect.NONE
+    definition = op_def(op)
+    known_pure = definition and not definition.is_stateful and not _IMPURE.fullmatch(op)
+    return Effect.NONE if known_pure else Effect.UNKNOWN
 
 
-def node_effects(graph_def: Any) -> Iterator[tuple[Any, Effect]]:
-    """Yields each node, its library's too, with its effect."""
+def _caches_in_memory(node: Any, body: Any) -> bool:
+    names = [node_name(name) for name in node.input[1:2]]
+    constants = [other for other in body if other.name in names and other.op == "Const"]
+    return (
+        len(constants) == 1 and tf.make_ndarray(constants[0].attr["value"].tensor).tolist() == b""
+    )
+
+
+def _effects(graph_def: Any) -> Iterator[tuple[str, Effect]]:
+    """Yields each op that the graph or its library can run, with its effect."""
     functions = {function.signature.name for function in graph_def.library.function}
-    for node in all_nodes(graph_def):
-        if node.op not in functions:
-            yield node, op_effect(node.op)
+    for body in bodies(graph_def):
+        for node in body:
+            # An attribute that should name a function may name an op instead.
+            for op in {node.op, *(function.name for _, function in called_functions(node))}:
+                if (
+                    op == node.op
+                    and op.startswith("CacheDataset")
+                    and _caches_in_memory(node, body)
+                ):
+                    continue
+                if op == "PrintV2" and node.attr["output_stream"].s.startswith(b"file:"):
+                    yield "PrintV2 to a file", Effect.UNKNOWN
+                elif op and (op not in functions or op_def(op)):
+                    yield op, _op_effect(op)
+
+
+@functools.lru_cache(maxsize=512)
+def effect(content: Any) -> Effect:
+    """Returns the effect of calling a payload. An op that is not known may do anything."""
+    return max(
+        (found for _, found in _effects(read_program(content).graph_def)), default=Effect.NONE
+    )
+
+
+def unsafe_ops(content: Any) -> list[str]:
+    """Returns the ops, reachable or not, that could touch files, the network or Python."""
+    graphs = parse(content)[1], read_program(content).graph_def
+    unknown = {op for graph in graphs for op, found in _effects(graph) if found is Effect.UNKNOWN}
+    return sorted(unknown.difference(_HARMLESS))

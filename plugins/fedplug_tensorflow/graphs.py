@@ -7,12 +7,18 @@ from typing import Any
 
 import attrs
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 
-from fedplug import ir
 from fedplug.serialization import computation_pb2 as pb
+from fedplug_tensorflow import randomness
+from fedplug_tensorflow.graph_edits import (
+    ANONYMOUS,
+    all_nodes,
+    make_constant,
+    node_name,
+    rename_functions,
+)
 
-# A variable of this name is made anew each time that its op runs.
-_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 _ANONYMOUS_TABLES = {
     "HashTableV2": "AnonymousHashTable",
     "MutableHashTableV2": "AnonymousMutableHashTable",
@@ -28,11 +34,19 @@ class Program:
     graph_def: Any
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    # If it draws from a key, what each of its random ops adds to that key.
+    streams: Any = None
+
+    @property
+    def takes_key(self) -> bool:
+        return self.streams is not None
 
     def inline(self, tensors: Sequence[Any]) -> list[Any]:
-        """Adds the graph to the one that is being built, and returns its results."""
+        """Adds the graph to the one that is being built. Any key is the last of the `tensors`."""
         if not self.outputs:
             return []
+        if self.takes_key:
+            tensors = [*tensors[:-1], randomness.new_state(tensors[-1], self.streams)]
         present = {node.name for node in self.graph_def.node}
         # `identity` brings a tensor of an enclosing graph into this one.
         fed = {
@@ -46,29 +60,25 @@ class Program:
         return list(tf.graph_util.import_graph_def(graph_def, fed, list(self.outputs), "payload"))
 
 
-def node_name(tensor_name: str) -> str:
-    """Returns the node that an input, such as "^a" or "a:1", refers to."""
-    return tensor_name.lstrip("^").partition(":")[0]
-
-
-def all_nodes(graph_def: Any) -> Iterator[Any]:
-    """Yields the nodes of a graph and of its function library."""
-    yield from graph_def.node
-    for function in graph_def.library.function:
-        yield from function.node_def
+def parse(content: Any) -> tuple[pb.TensorFlow, Any]:
+    """Returns a payload's message, and its graph as it was saved."""
+    try:
+        message = pb.TensorFlow.FromString(content)
+        return message, tf.compat.v1.GraphDef.FromString(message.graph_def.value)
+    except DecodeError as error:
+        raise ValueError(f"A TensorFlow payload is damaged: {error}") from None
 
 
 @functools.lru_cache(maxsize=512)
-def read_program(payload: ir.Compiled) -> Program:
+def read_program(content: Any) -> Program:
     """Returns the program in a payload. Its state is private, and new at every run."""
-    assert isinstance(payload.content, bytes)
-    message = pb.TensorFlow.FromString(payload.content)
-    graph_def = tf.compat.v1.GraphDef.FromString(message.graph_def.value)
-    inputs, outputs = tuple(_names(message.parameter)), tuple(_names(message.result))
+    message, graph_def = parse(content)
     for node in all_nodes(graph_def):
         node.ClearField("device")
         node.attr.pop("_class", None)
         _make_private(node)
+    inputs = tuple(_carrier(graph_def, leaf, fed=True) for leaf in bound_leaves(message.parameter))
+    outputs = tuple(_carrier(graph_def, leaf, fed=False) for leaf in bound_leaves(message.result))
     nodes = {node.name: node for node in graph_def.node}
     if token := nodes.get(node_name(message.session_token_tensor_name)):
         make_constant(token, "")
@@ -81,38 +91,54 @@ def read_program(payload: ir.Compiled) -> Program:
     pruned = tf.compat.v1.GraphDef(
         node=kept, library=graph_def.library, versions=graph_def.versions
     )
-    rename_functions(pruned, hashlib.sha256(payload.content).hexdigest()[:12])
+    rename_functions(pruned, _digest(content))
     return Program(pruned, inputs, outputs)
 
 
-def _names(binding: pb.TensorFlow.Binding) -> Iterator[str]:
-    match binding.WhichOneof("binding"):
-        case "struct":
-            for element in binding.struct.element:
-                yield from _names(element)
-        case "tensor":
-            yield binding.tensor.tensor_name
-        case "sequence":
-            if not binding.sequence.variant_tensor_name:
-                raise NotImplementedError(
-                    "A sequence that is bound as a serialized graph cannot run."
-                )
-            yield binding.sequence.variant_tensor_name
+@functools.lru_cache(maxsize=512)
+def runnable_program(content: Any) -> Program:
+    """Like `read_program`, but with any random numbers made from a key."""
+    program = read_program(content)
+    if (keyed := randomness.keyed(program.graph_def)) is None:
+        return program
+    graph_def, streams = keyed
+    rename_functions(graph_def, _digest(content))
+    return Program(graph_def, (*program.inputs, f"{randomness.STATE}:0"), program.outputs, streams)
 
 
-def make_constant(node: Any, value: Any) -> None:
-    """Turns a placeholder into a constant."""
-    tensor = tf.make_tensor_proto(value)
-    node.op = "Const"
-    node.ClearField("attr")
-    node.attr["dtype"].type = tensor.dtype
-    node.attr["value"].tensor.CopyFrom(tensor)
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def bound_leaves(binding: pb.TensorFlow.Binding) -> Iterator[pb.TensorFlow.Binding]:
+    """Yields the bindings of tensors and sequences, depth first."""
+    if binding.HasField("struct"):
+        for element in binding.struct.element:
+            yield from bound_leaves(element)
+    elif binding.WhichOneof("binding"):
+        yield binding
+
+
+def _carrier(graph_def: Any, leaf: pb.TensorFlow.Binding, fed: bool) -> str:
+    """Returns the name of a leaf's tensor. A dataset that is bound as a string gains a variant."""
+    if not (serialized := leaf.sequence.graph_def_tensor_name):
+        return leaf.tensor.tensor_name or leaf.sequence.variant_tensor_name
+    variant = graph_def.node.add(name=f"fedplug_dataset_{len(graph_def.node)}")
+    if fed:
+        variant.op, variant.attr["dtype"].type = "Placeholder", tf.variant.as_datatype_enum
+        for node in graph_def.node:
+            if node.name == node_name(serialized):
+                node.ClearField("attr")
+                node.op, node.input[:] = "DatasetToGraphV2", [variant.name]
+    else:
+        variant.op, variant.input[:] = "DatasetFromGraph", [serialized]
+    return f"{variant.name}:0"
 
 
 def _make_private(node: Any) -> None:
     """Named variables and tables would be shared between calls, clients and threads."""
     if node.op == "VarHandleOp":
-        node.attr["shared_name"].s = _ANONYMOUS
+        node.attr["shared_name"].s = ANONYMOUS.encode()
     elif node.op in _ANONYMOUS_TABLES:
         node.op = _ANONYMOUS_TABLES[node.op]
         for name in ("container", "shared_name", "use_node_name_sharing"):
@@ -124,6 +150,8 @@ def _ancestors(nodes: dict[str, Any], names: Iterable[str]) -> set[str]:
     pending = list(names)
     while pending:
         if (name := node_name(pending.pop())) not in found:
+            if name not in nodes:
+                raise ValueError(f"A TensorFlow payload is damaged: it has no node {name!r}.")
             found.add(name)
             pending += nodes[name].input
     return found
@@ -135,26 +163,3 @@ def _run_after(initializer: str, nodes: dict[str, Any], later: set[str]) -> None
         node = nodes[name]
         if node.op not in ("Const", "Placeholder"):
             node.input.append(f"^{node_name(initializer)}")
-
-
-def rename_functions(graph_def: Any, suffix: str) -> None:
-    """Names come from a counter in the process that traced them, so two payloads' can clash."""
-    library = graph_def.library
-    renamed = {f.signature.name: f"{f.signature.name}_{suffix}" for f in library.function}
-
-    def rename_in(attributes: Any) -> None:
-        for value in attributes.values():
-            for function in (value.func,) if value.HasField("func") else value.list.func:
-                function.name = renamed.get(function.name, function.name)
-                rename_in(function.attr)
-
-    if not renamed:
-        return
-    for node in all_nodes(graph_def):
-        node.op = renamed.get(node.op, node.op)
-        rename_in(node.attr)
-    for function in library.function:
-        function.signature.name = renamed[function.signature.name]
-    for gradient in library.gradient:
-        gradient.function_name = renamed.get(gradient.function_name, gradient.function_name)
-        gradient.gradient_func = renamed.get(gradient.gradient_func, gradient.gradient_func)

@@ -8,11 +8,11 @@ import attrs
 import tensorflow as tf
 
 from fedplug import SequenceType, TensorType, ir, values
-from fedplug.extend import CannotStageError, StagedSequence
+from fedplug.extend import CannotStageError, StagedSequence, next_key
 from fedplug.types import STRING, contains, dtype_kind, leaves
 from fedplug.values import Array
 from fedplug_tensorflow import datasets, xla
-from fedplug_tensorflow.graphs import Program, read_program
+from fedplug_tensorflow.graphs import Program, runnable_program
 from fedplug_tensorflow.namespace import Namespace
 from fedplug_tensorflow.rewrites import rewrite
 from fedplug_tensorflow.sessions import SessionPool
@@ -35,7 +35,7 @@ class TensorFlowStager:
         self._flags: list[list[Any]] = []
 
     def inline(self, payload: ir.Compiled, argument: Any) -> Any:
-        program, spec = read_program(payload), payload.type_signature
+        program, spec = runnable_program(payload.content), payload.type_signature
         if contains(spec.result, SequenceType):
             raise CannotStageError("a payload returns a dataset")
         if self._static:
@@ -48,6 +48,8 @@ class TensorFlowStager:
                 values.flatten(argument, spec.parameter), leaves(spec.parameter), strict=True
             )
             tensors = [self._carrier(*pair) for pair in pairs]
+        if program.takes_key:
+            tensors.append(next_key(payload, self.xp))
         results = program.inline(tensors)
         return values.unflatten(map(self.conform, results, leaves(spec.result)), spec.result)
 

@@ -1,5 +1,9 @@
 """Traces a Python function into a TensorFlow payload."""
 
+import functools
+import pathlib
+import re
+import sysconfig
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,18 +19,40 @@ from fedplug import (
     ir,
     to_type,
 )
-from fedplug.extend import Body, entering
+from fedplug.extend import Body, describe, entering
 from fedplug.serialization import computation_pb2 as pb
 from fedplug.types import containers, leaves, struct_type
 from fedplug_tensorflow import datasets
-from fedplug_tensorflow.graphs import make_constant, read_program
+from fedplug_tensorflow.graph_edits import make_constant
+from fedplug_tensorflow.graphs import read_program
 from fedplug_tensorflow.specs import tensor_spec, tf_dtype
 
 
 class _Content(bytes):
-    """A payload's bytes. A `tf.py_function` in it works only while the traced function lives."""
+    """A payload's bytes, with what is known only in the process that traced it."""
 
+    # A `tf.py_function` works only while its traced function lives.
     traced: Any
+    # The user's line that made each node.
+    lines: dict[str, str]
+
+
+def source_line(content: object, error: Any) -> str | None:
+    """Returns the user's line that made the op which failed, if that is known."""
+    lines: dict[str, str] = getattr(content, "lines", {})
+    failed = re.findall(r"\{\{node payload/(\S+?)\}\}", error.message)
+    return next((lines[name] for name in failed if name in lines), None)
+
+
+def _user_lines(graph: Any) -> Iterator[tuple[str, str]]:
+    libraries = (sysconfig.get_path("purelib"), str(pathlib.Path(__file__).parent), "<")
+    for op in graph.get_operations():
+        if op.inputs and op.type != "Identity":
+            frames = (
+                f for f in reversed(op.traceback or ()) if not f.filename.startswith(libraries)
+            )
+            if frame := next(frames, None):
+                yield op.name, f"{frame.filename}:{frame.lineno}"
 
 
 def trace(body: Body) -> Computation:
@@ -41,7 +67,8 @@ def trace(body: Body) -> Computation:
     result_types: list[Type] = []
 
     def flat_body(*tensors: Any) -> list[Any]:
-        with entering(_Context()), tf.variable_creator_scope(_local_variable):
+        creator = functools.partial(_local_variable, tf.compat.v1.get_default_graph())
+        with entering(_Context()), tf.variable_creator_scope(creator):
             result = body(parameter and _to_python(iter(tensors), parameter))
         result_types.append(_type_of(result, f"the result of {body.name}"))
         return _to_tensors(result, result_types[-1])
@@ -57,14 +84,24 @@ def trace(body: Body) -> Computation:
     _bind(message.result, result_type, iter(graph.outputs))
     content = _Content(message.SerializeToString(deterministic=True))
     content.traced = traced if content.count(b"PyFunc") else None
+    content.lines = dict(_user_lines(graph))
     return Computation(
-        ir.Compiled("tensorflow", content, FunctionType(parameter, result_type), body.name)
+        ir.Compiled(
+            "tensorflow", content, FunctionType(parameter, result_type), describe(body.function)
+        )
     )
 
 
-def _local_variable(next_creator: Callable[..., Any], **options: Any) -> Any:
-    """Keeps a variable within the graph, where `tf.function` would lift it out and share it."""
-    return next_creator(**{**options, "experimental_enable_variable_lifting": False})
+def _local_variable(graph: Any, next_creator: Callable[..., Any], **options: Any) -> Any:
+    """Keeps a variable in the payload's graph, where `tf.function` would lift it and share it."""
+    value = options.get("initial_value")
+    options["experimental_enable_variable_lifting"] = False
+    if tf.is_symbolic_tensor(value):
+        options["initial_value"], graph = lambda: value, value.graph
+    if graph is tf.compat.v1.get_default_graph():
+        return next_creator(**options)
+    with graph.as_default():  # A nested function may make one that outlives its own trace.
+        return next_creator(**options)
 
 
 def _without_captures(graph: Any, name: str) -> Any:
@@ -137,7 +174,7 @@ class _Context:
                 f"and this computation of type {spec} is not TensorFlow."
             )
         tensors = _arguments(argument, spec.parameter) if spec.parameter else []
-        return _to_python(iter(read_program(node).inline(tensors)), spec.result)
+        return _to_python(iter(read_program(node.content).inline(tensors)), spec.result)
 
     def infer_type(self, value: Any) -> Type:
         return _type_of(value, "an argument")

@@ -79,8 +79,10 @@ class Fused:
     def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
         code, types, failure = self._code, self._code.types, None
         if call := self._loop.call:
-            arguments = [
+            arguments: list[Array] = [
+                np.array(start, np.int64),
                 np.array(stop - start, np.int32),
+                self._stage.draws.root(),
                 *_arrays(total, types.total),
                 *_arrays(code.shared(self._stage), code.shared_type),
                 *self._pack(start, stop),

@@ -32,7 +32,9 @@ class Interpreted:
     """One client at a time. It runs anything."""
 
     def __init__(self, stage: Stage, code: StageCode) -> None:
-        self._step = AtClient(code.on(EagerEngine(code.plugins), code.shared(stage)).step)
+        self._step = AtClient(
+            code.on(EagerEngine(code.plugins), code.shared(stage)).step, stage.draws
+        )
         self._rows = values.Zipped(stage.columns, stage.count)
 
     def batch_end(self, start: int, stop: int) -> int:

@@ -68,8 +68,8 @@ def is_fusable(node: ir.Node) -> bool:
     ):
         return False
     native = plugins.find(node.uri)
-    return isinstance(native, Implementation) and (
-        plugins.implementations.owner(native.name) is plugins.intrinsics.owner(node.uri)
+    return isinstance(native, Implementation) and plugins.is_default(
+        plugins.implementations.owner(native.name), native
     )
 
 

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from fedplug import TensorType, Type, ir, values
-from fedplug.extend import CannotStageError, Stager
+from fedplug.extend import CannotStageError, Closure, Draws, Effect, Stager, current_draws
 from fedplug.types import is_static, leaves, tensor_leaves
 from fedplug.values import Array
 from fedplug_strategies.compiled.analysis import StageCode
@@ -57,7 +57,8 @@ class _StagedEngine:
         def body(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
             def step(size: int | None) -> list[Any]:
                 element = sequence.read(index, size)
-                return values.flatten(op(values.unflatten(state, spec), element), spec)
+                with draws.within(index - sequence.start).activate():
+                    return values.flatten(op(values.unflatten(state, spec), element), spec)
 
             branches = [functools.partial(step, size) for size in sequence.sizes or [None]]
             if len(branches) == 1:
@@ -65,9 +66,14 @@ class _StagedEngine:
             position = self.stager.take(sequence.size_positions, index)
             return self.stager.switch(position, branches), []
 
-        start = values.flatten(zero, spec)
+        draws, start = current_draws(), values.flatten(zero, spec)
         state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, _tensors(spec))
         return values.unflatten(state, spec)
+
+    def map(self, sequence: PackedSequence, fn: Closure) -> PackedSequence:
+        if fn.effect is not Effect.NONE:
+            raise CannotStageError("a random function is mapped over a sequence")
+        return attrs.evolve(sequence, read=lambda index, size: fn(sequence.read(index, size)))
 
 
 def _tensors(spec: Type) -> list[TensorType]:
@@ -79,7 +85,7 @@ def _tensors(spec: Type) -> list[TensorType]:
 def compile_loop(
     code: StageCode, stager: Stager, column: Column, capacity: Capacity | None
 ) -> Callable[[Sequence[Array], int], list[Array]]:
-    """Compiles `(count, *total, *shared, *buffers) -> (*total, *kept)`.
+    """Compiles `(first client, count, key, *total, *shared, *buffers) -> (*total, *kept)`.
 
     With a `capacity`, every shape is fixed and the backend may make machine code.
     """
@@ -89,19 +95,22 @@ def compile_loop(
     if capacity:
         buffers = [TensorType(b.dtype, [capacity.rows(b), *(b.shape or ())[1:]]) for b in buffers]
 
-    def shard(count: Any, *tensors: Any) -> list[Any]:
+    def shard(first_client: Any, count: Any, key: Any, *tensors: Any) -> list[Any]:
         given = iter(tensors)
         first = [next(given) for _ in total_leaves]
         bound = code.on(_StagedEngine(stager, bool(capacity)), values.unflatten(given, shared_type))
         read = column.reader(given, stager)
 
         def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
-            total, kept = bound.step(values.unflatten(state, total_type), read(index, None))
+            number = first_client + stager.xp.astype(index, stager.xp.int64)
+            with Draws(key).at(number).activate():
+                total, kept = bound.step(values.unflatten(state, total_type), read(index, None))
             return values.flatten(total, total_type), values.flatten(kept, kept_type)
 
         rows = capacity.clients if capacity else None
         total, kept = stager.loop(0, count, client, first, total_leaves, kept_leaves, rows)
         return total + kept
 
-    types = [TensorType(np.int32), *total_leaves, *_tensors(shared_type), *buffers]
+    header = TensorType(np.int64), TensorType(np.int32), TensorType(np.uint64, [2])
+    types = [*header, *total_leaves, *_tensors(shared_type), *buffers]
     return stager.jit(shard, types, static=bool(capacity))

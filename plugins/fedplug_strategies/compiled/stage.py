@@ -7,7 +7,7 @@ import attrs
 
 import fedplug
 from fedplug import CLIENTS, SERVER, FederatedType, StructType, Type, Value
-from fedplug.extend import CallContext, Closure
+from fedplug.extend import CallContext, Closure, Draws, current_draws
 from fedplug.values import PerClient
 from fedplug_strategies.registration import pack
 
@@ -46,6 +46,7 @@ class Stage:
     accumulate: Closure
     merge: Closure
     count: int
+    draws: Draws
 
     @property
     def per_client(self) -> tuple[bool, ...]:
@@ -83,6 +84,7 @@ async def _run_stage(
     report: Closure,
 ) -> Any:
     strategy: Any = context.clients.strategy
-    stage = Stage(inputs, work, zero, accumulate, merge, context.clients.count)
+    draws = current_draws().for_clients(work)
+    stage = Stage(inputs, work, zero, accumulate, merge, context.clients.count, draws)
     total, kept = await strategy.run_stage(stage)
     return report(total), tuple(map(PerClient, kept))

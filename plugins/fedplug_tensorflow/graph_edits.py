@@ -1,0 +1,81 @@
+"""Small questions about a GraphDef, and small changes to one."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+# A variable of this name is made anew each time that its op runs.
+ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+
+@functools.lru_cache(maxsize=2048)
+def op_def(op: str) -> Any:
+    """Returns the definition of an op, or None if TensorFlow has no such op."""
+    try:
+        return tf.Graph().op_def_for_type(op)
+    except RuntimeError:
+        return None
+
+
+def node_name(tensor_name: str) -> str:
+    """Returns the node that an input, such as "^a" or "a:1", refers to."""
+    return tensor_name.lstrip("^").partition(":")[0]
+
+
+def bodies(graph_def: Any) -> Iterator[Any]:
+    """Yields the list of a graph's nodes, and that of each function in its library."""
+    yield graph_def.node
+    yield from (function.node_def for function in graph_def.library.function)
+
+
+def all_nodes(graph_def: Any) -> Iterator[Any]:
+    """Yields the nodes of a graph and of its function library."""
+    return (node for body in bodies(graph_def) for node in body)
+
+
+def called_functions(node: Any) -> Iterator[tuple[str, Any]]:
+    """Yields each attribute's name with each function that it refers to, in a fixed order."""
+    for name, value in sorted(node.attr.items()):
+        for function in (value.func,) if value.HasField("func") else value.list.func:
+            yield name, function
+            yield from called_functions(function)
+
+
+def input_positions(node: Any) -> dict[str, range]:
+    """Returns, for each argument of a node's op, the inputs that it spans."""
+    positions, start = {}, 0
+    for argument in getattr(op_def(node.op), "input_arg", ()):
+        count = 1
+        if argument.number_attr:
+            count = node.attr[argument.number_attr].i
+        elif argument.type_list_attr:
+            count = len(node.attr[argument.type_list_attr].list.type)
+        positions[argument.name] = range(start, start + count)
+        start += count
+    return positions
+
+
+def make_constant(node: Any, value: Any) -> None:
+    """Turns a placeholder, or a new node, into a constant."""
+    tensor = tf.make_tensor_proto(value)
+    node.op = "Const"
+    node.ClearField("attr")
+    node.attr["dtype"].type = tensor.dtype
+    node.attr["value"].tensor.CopyFrom(tensor)
+
+
+def rename_functions(graph_def: Any, suffix: str) -> None:
+    """Names come from a counter in the process that traced them, so two payloads' can clash."""
+    library = graph_def.library
+    renamed = {f.signature.name: f"{f.signature.name}_{suffix}" for f in library.function}
+    for node in all_nodes(graph_def) if renamed else ():
+        node.op = renamed.get(node.op, node.op)
+        for _, function in called_functions(node):
+            function.name = renamed.get(function.name, function.name)
+    for function in library.function:
+        function.signature.name = renamed[function.signature.name]
+    for gradient in library.gradient:
+        gradient.function_name = renamed.get(gradient.function_name, gradient.function_name)
+        gradient.gradient_func = renamed.get(gradient.gradient_func, gradient.gradient_func)

@@ -1,0 +1,268 @@
+"""Makes a graph's random numbers a function of one key.
+
+TensorFlow's random ops keep their state in a cached kernel, so their draws depend on who ran
+before. Each is replaced by a stateless op, whose seed is one row of a variable that is private to
+the call. A row starts from the key and moves on at each draw, so loops and datasets never repeat.
+The variable's handle is passed down to every function that draws.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable, MutableSequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fedplug_tensorflow.graph_edits import (
+    ANONYMOUS,
+    all_nodes,
+    called_functions,
+    input_positions,
+    make_constant,
+    op_def,
+)
+
+STATE = "fedplug_draws"
+
+_raw = tf.raw_ops
+_RESOURCE, _INT64 = tf.resource.as_datatype_enum, tf.int64.as_datatype_enum
+
+
+def _joined(shape: Any, parameter: Any) -> Any:
+    return tf.concat([shape, tf.shape(parameter, out_type=shape.dtype)], 0)
+
+
+def _batched_truncated_normal(seed: Any, dtype: Any, shape: Any, *parameters: Any) -> Any:
+    # The stateful op lines its parameters up with the first axis, and the stateless with the last.
+    rank = tf.size(shape)
+    column = tf.concat([[-1], tf.ones([rank - 1], tf.int32)], 0)
+    spread = [tf.broadcast_to(tf.reshape(value, column), shape) for value in parameters]
+    return tf.random.stateless_parameterized_truncated_normal(shape, seed, *spread)
+
+
+# For each random op, its stateless twin: a function of the seed, the result's dtype and the inputs.
+_TWINS: dict[str, Callable[..., Any]] = {
+    "RandomUniform": lambda seed, dtype, shape: _raw.StatelessRandomUniform(
+        shape=shape, seed=seed, dtype=dtype
+    ),
+    "RandomStandardNormal": lambda seed, dtype, shape: _raw.StatelessRandomNormal(
+        shape=shape, seed=seed, dtype=dtype
+    ),
+    "TruncatedNormal": lambda seed, dtype, shape: _raw.StatelessTruncatedNormal(
+        shape=shape, seed=seed, dtype=dtype
+    ),
+    "RandomUniformInt": lambda seed, dtype, shape, low, high: _raw.StatelessRandomUniformInt(
+        shape=shape, seed=seed, minval=low, maxval=high
+    ),
+    "NonDeterministicInts": lambda seed, dtype, shape: _raw.StatelessRandomUniformFullInt(
+        shape=shape, seed=seed, dtype=dtype
+    ),
+    "Multinomial": lambda seed, dtype, logits, count: _raw.StatelessMultinomial(
+        logits=logits, num_samples=count, seed=seed, output_dtype=dtype
+    ),
+    "RandomGamma": lambda seed, dtype, shape, alpha: _raw.StatelessRandomGammaV2(
+        shape=_joined(shape, alpha), seed=seed, alpha=alpha
+    ),
+    "RandomPoissonV2": lambda seed, dtype, shape, rate: _raw.StatelessRandomPoisson(
+        shape=_joined(shape, rate), seed=seed, lam=rate, dtype=dtype
+    ),
+    "RandomShuffle": lambda seed, dtype, value: tf.random.experimental.stateless_shuffle(
+        value, seed, alg="philox"
+    ),
+    "ParameterizedTruncatedNormal": _batched_truncated_normal,
+}
+_STATEFUL_TWIN = {
+    "PartitionedCall": "StatefulPartitionedCall",
+    **{f"Stateless{op}": op for op in ("If", "While", "Case")},
+}
+
+
+def new_state(key: Any, streams: Any) -> Any:
+    """Returns the handle of a new variable with a seed for each random op."""
+    rows = tf.bitcast(key, tf.int64) + tf.constant(streams)
+    handle = _raw.VarHandleOp(dtype=tf.int64, shape=streams.shape, shared_name=ANONYMOUS)
+    with tf.control_dependencies([_raw.AssignVariableOp(resource=handle, value=rows)]):
+        return tf.identity(handle)
+
+
+def keyed(graph_def: Any) -> tuple[Any, Any] | None:
+    """Returns a copy whose `STATE` takes a `new_state`, and its streams; None if it never draws."""
+    if not any(map(_draws, all_nodes(graph_def))):
+        return None
+    result = tf.compat.v1.GraphDef()
+    result.CopyFrom(graph_def)
+    rewriter = _Rewriter(result.library)
+    rewriter.rewrite(result.node, "")
+    result.node.add(name=STATE, op="Placeholder").attr["dtype"].type = _RESOURCE
+    return result, np.array(rewriter.streams, np.int64).reshape(-1, 2)
+
+
+def _draws(node: Any) -> bool:
+    return node.op in _TWINS or "seed2" in node.attr or _seed_inputs(node) is not None
+
+
+def _seed_inputs(node: Any) -> int | None:
+    """Returns where a dataset op, or its seed generator, takes its two seeds."""
+    positions = input_positions(node)
+    return positions["seed"].start if {"seed", "seed2"} <= positions.keys() else None
+
+
+class _Rewriter:
+    def __init__(self, library: Any) -> None:
+        self._library = library
+        self._originals = {function.signature.name: function for function in library.function}
+        self._drawing = functools.cache(self._function_draws)
+        self._copies = 0
+        self.streams: list[tuple[int, int]] = []
+
+    def _callees(self, node: Any) -> list[str]:
+        names = [node.op, *(function.name for _, function in called_functions(node))]
+        return [name for name in names if name in self._originals]
+
+    def _function_draws(self, name: str) -> bool:
+        nodes = self._originals[name].node_def
+        return any(_draws(n) or any(map(self._drawing, self._callees(n))) for n in nodes)
+
+    def rewrite(self, nodes: MutableSequence[Any], scope: str) -> None:
+        """Rewrites one body: the graph's, where `scope` is empty, or a function's."""
+        for node in list(nodes):
+            if node.op in _TWINS:
+                self._replace(node, scope)
+            elif node.op not in self._originals and "seed2" in node.attr:
+                node.attr["seed"].i = node.attr["seed2"].i = (
+                    0  # It has no twin, and must not repeat.
+                )
+            elif (position := _seed_inputs(node)) is not None:
+                self._reseed(node, position, nodes, scope)
+            if any(map(self._drawing, self._callees(node))):
+                self._pass_state(node, nodes, scope)
+
+    def _row(self, node: Any, scope: str, seeds: object) -> int:
+        """Ops of one body that were given one seed draw alike, as they do in TensorFlow."""
+        inlined = re.findall(r"\bpayload(?:_\d+)?/", node.name)
+        digest = hashlib.sha256(repr((scope, inlined, seeds)).encode()).digest()
+        self.streams.append((int.from_bytes(digest[:8], "little", signed=True), 0))
+        return len(self.streams) - 1
+
+    def _replace(self, node: Any, scope: str) -> None:
+        seeds = [node.attr[name].i for name in ("seed", "seed2") if name in node.attr]
+        row = self._row(node, scope, seeds if any(seeds) else node.name)
+        definition = op_def(node.op)
+        inputs, [output] = (
+            [arg.type or _type_attribute(node, arg.type_attr) for arg in args]
+            for args in (definition.input_arg, definition.output_arg)
+        )
+        self._call(node, _draw_function(node.op, row, tuple(inputs), output), inputs, [output])
+
+    def _reseed(self, node: Any, position: int, nodes: Any, scope: str) -> None:
+        rows = self._row(node, scope, node.name), self._row(node, scope, "given")
+        call = nodes.add(name=f"{node.name}_seeds", input=node.input[position : position + 2])
+        self._call(call, _seeds_function(*rows), [_INT64] * 2, [_INT64] * 2)
+        node.input[position : position + 2] = [_output(call, i, scope) for i in (0, 1)]
+
+    def _call(self, node: Any, library: Any, inputs: list[int], outputs: list[int]) -> None:
+        """Makes `node` a call of the library's one function, on its own inputs and the state."""
+        self._library.function.extend(library.function)
+        node.op = "StatefulPartitionedCall"
+        node.input.insert(len(inputs), STATE)
+        node.ClearField("attr")
+        node.attr["f"].func.name = library.function[0].signature.name
+        node.attr["Tin"].list.type[:] = [*inputs, _RESOURCE]
+        node.attr["Tout"].list.type[:] = outputs
+
+    def _pass_state(self, node: Any, nodes: Any, scope: str) -> None:
+        if node.op in self._originals:
+            node.input.insert(len(self._originals[node.op].signature.input_arg), STATE)
+            node.op = self._copy(node.op, returns_state=False)
+            return
+        node.op = _STATEFUL_TWIN.get(node.op, node.op)
+        lists: dict[str, list[Any]] = {}
+        for attribute, function in called_functions(node):
+            lists.setdefault(_captures_of(node, attribute), []).append((attribute, function))
+        for types, functions in lists.items():
+            [argument] = [a.name for a in op_def(node.op).input_arg if a.type_list_attr == types]
+            node.input.insert(input_positions(node)[argument].stop, STATE)
+            node.attr[types].list.type.append(_RESOURCE)
+            for attribute, function in functions:
+                function.name = self._copy(
+                    function.name, node.op == "While" and attribute == "body"
+                )
+        if node.op == "While":
+            node.attr["parallel_iterations"].i = 1  # Draws are handed out in the order of asking.
+            for shapes in ("output_shapes", "_output_shapes"):
+                if shapes in node.attr and node.attr[shapes].list.shape:
+                    node.attr[shapes].list.shape.add()
+        if parallelism := input_positions(node).get("num_parallel_calls"):
+            one = nodes.add(name=f"{node.name}_one_at_a_time")
+            make_constant(one, np.int32(1) if node.op == "ParallelMapDataset" else np.int64(1))
+            node.input[parallelism.start] = _output(one, 0, scope)
+
+    def _copy(self, name: str, returns_state: bool) -> str:
+        """Each caller gets its own copy, so that two of them cannot race for one row."""
+        self._copies += 1
+        function = self._library.function.add()
+        function.CopyFrom(self._originals[name])
+        signature = function.signature
+        signature.name, signature.is_stateful = f"{name}_draws{self._copies}", True
+        signature.input_arg.add(name=STATE, type=_RESOURCE)
+        function.attr.pop("_input_shapes", None)
+        if returns_state:
+            function.ret[signature.output_arg.add(name=f"{STATE}_out", type=_RESOURCE).name] = STATE
+        self.rewrite(function.node_def, f"function {self._copies}")
+        return str(signature.name)
+
+
+def _output(node: Any, index: int, scope: str) -> str:
+    return f"{node.name}:output:{index}" if scope else f"{node.name}:{index}"
+
+
+def _type_attribute(node: Any, name: str) -> int:
+    default = next(attr.default_value for attr in op_def(node.op).attr if attr.name == name)
+    return int(node.attr.get(name, default).type)
+
+
+def _captures_of(node: Any, attribute: str) -> str:
+    """Returns the attribute that lists the types of what a function of `node` is given last."""
+    known = {arg.type_list_attr for arg in op_def(node.op).input_arg}
+    for name in (f"T{attribute}_other_arguments", f"T{attribute}_args", "Targuments", "Tin", "T"):
+        if name in known:
+            return name
+    raise NotImplementedError(f"Random ops cannot be used within {node.op}.")
+
+
+def _next_seed(state: Any, row: Any) -> Any:
+    step = _raw.ResourceScatterAdd(resource=state, indices=row, updates=np.array([0, 1], np.int64))
+    with tf.control_dependencies([step]):
+        return _raw.ResourceGather(resource=state, indices=row, dtype=tf.int64)
+
+
+def _library(function: Callable[..., Any], dtypes: tuple[int, ...], name: str) -> Any:
+    specs = [tf.TensorSpec(None, tf.as_dtype(dtype)) for dtype in (*dtypes, _RESOURCE)]
+    library = tf.compat.v1.GraphDef().library
+    traced = tf.function(function, autograph=False).get_concrete_function(*specs)
+    library.function.append(traced.function_def)
+    library.function[0].signature.name = f"{STATE}_{name}"
+    return library
+
+
+@functools.lru_cache(maxsize=256)
+def _draw_function(op: str, row: int, inputs: tuple[int, ...], output: int) -> Any:
+    def draw(*tensors: Any) -> Any:
+        return _TWINS[op](_next_seed(tensors[-1], row), tf.as_dtype(output), *tensors[:-1])
+
+    return _library(draw, inputs, f"{op}_{row}")
+
+
+@functools.lru_cache(maxsize=256)
+def _seeds_function(own_row: int, shared_row: int) -> Any:
+    def seeds(seed: Any, seed2: Any, state: Any) -> Any:
+        given = tf.stack([seed, seed2])
+        row = tf.where(tf.reduce_any(given != 0), shared_row, own_row)
+        mixed = _raw.StatelessRandomUniformFullInt(
+            shape=[2], seed=_next_seed(state, row) + given, dtype=tf.int64
+        )
+        return mixed[0], mixed[1]
+
+    return _library(seeds, (_INT64, _INT64), f"seeds_{own_row}")

@@ -1,0 +1,164 @@
+import collections
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import fedplug as fp
+
+CLIENTS = 4
+EIGHT = fp.FederatedType(fp.SequenceType(np.float32), fp.CLIENTS)
+DEPLOYMENTS = [{"strategy": "reference"}, {"strategy": "compiled"}, {"shards": 3}]
+
+
+@tf.function
+def nested_normal():
+    return tf.random.normal([])
+
+
+@tf.function
+def in_a_loop():
+    draws = tf.TensorArray(tf.float32, 3)
+    for i in tf.range(3):
+        draws = draws.write(i, tf.random.normal([]) if i > 0 else tf.random.uniform([]))
+    return draws.stack()
+
+
+def drained(dataset, count):
+    return dataset.batch(count).take(1).get_single_element()
+
+
+def noisy_range():
+    return tf.data.Dataset.range(2).map(lambda _: tf.random.normal([]))
+
+
+# Each gives numbers that are all different, barring a chance in a million.
+DRAWS = {
+    "normal with a seed": lambda: tf.random.normal([2], seed=1),
+    "uniform": lambda: tf.random.uniform([2], dtype=tf.float64),
+    "integers": lambda: tf.random.uniform([2], 0, 2**60, tf.int64),
+    "truncated": lambda: tf.random.truncated_normal([2]),
+    "gamma": lambda: tf.random.gamma([2], [1.0, 2.0]),
+    "poisson": lambda: tf.random.poisson([1], np.float64(1e14), tf.int64),
+    "categorical": lambda: tf.reduce_sum(
+        tf.random.categorical(tf.zeros([1, 1000]), 4) * 1000 ** np.arange(4)
+    ),
+    "shuffle": lambda: tf.reduce_sum(tf.random.shuffle(np.arange(1000))[:4] * 1000 ** np.arange(4)),
+    "generator": lambda: tf.random.Generator.from_non_deterministic_state().normal([2]),
+    "one function twice": lambda: tf.stack([nested_normal(), nested_normal()]),
+    "loop and branch": in_a_loop,
+    "repeated map": lambda: drained(noisy_range().repeat(2), 4),
+    "parallel map": lambda: drained(
+        tf.data.Dataset.range(6).map(lambda _: tf.random.normal([]), num_parallel_calls=4), 6
+    ),
+    "reduce": lambda: tf.data.Dataset.range(2).reduce(
+        tf.zeros([2]), lambda last, _: tf.stack([last[1], tf.random.normal([])])
+    ),
+    "shuffled dataset": lambda: tf.reduce_sum(
+        drained(tf.data.Dataset.range(1000).shuffle(1000), 4) * 1000 ** np.arange(4)
+    ),
+    "random dataset": lambda: drained(tf.data.Dataset.random(), 2),
+}
+
+
+def at_clients(draw):
+    payload = fp.tensorflow.computation(draw)
+    return fp.federated_computation(lambda: fp.federated_eval(payload, fp.CLIENTS))
+
+
+def two_calls(computation, *args, **settings):
+    with fp.deployment(num_clients=CLIENTS, **settings):
+        return np.array([computation(*args), computation(*args)])
+
+
+@pytest.mark.parametrize("kind", DRAWS)
+def test_seeded_draws_are_distinct_and_the_same_under_every_strategy(kind):
+    computation = at_clients(DRAWS[kind])
+    first, *others = [two_calls(computation, seed=7, **settings) for settings in DEPLOYMENTS]
+    assert len(np.unique(first)) == first.size
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+    assert not np.isin(two_calls(computation, seed=8, strategy="reference"), first).any()
+
+
+def test_without_a_seed_nothing_repeats(strategy):
+    computation = at_clients(DRAWS["normal with a seed"])
+    draws = np.array([two_calls(computation), two_calls(computation)])
+    assert len(np.unique(draws)) == draws.size
+
+
+def test_a_clients_draws_do_not_depend_on_the_cohorts_size(strategy):
+    computation = at_clients(DRAWS["uniform"])
+    with fp.deployment(seed=0, num_clients=2):
+        few = computation()
+    with fp.deployment(seed=0, num_clients=5):
+        np.testing.assert_array_equal(computation()[:2], few)
+
+
+def test_calls_are_numbered_through_inner_deployments(strategy):
+    draw = fp.tensorflow.computation(DRAWS["uniform"])
+    with fp.deployment(seed=3):
+        plain = [draw(), draw()]
+    with fp.deployment(seed=3):
+        nested = []
+        for _ in range(2):
+            with fp.deployment(num_clients=1):
+                nested.append(draw())
+    np.testing.assert_array_equal(nested, plain)
+
+
+def test_every_use_and_every_iteration_draws_afresh_whatever_is_dropped_or_fused():
+    noise = fp.tensorflow.computation(lambda x: x + tf.random.normal([]), np.float32)
+    shift = fp.tensorflow.computation(
+        lambda last, x: tf.stack([last[1], x + tf.random.normal([])]),
+        fp.TensorType(np.float32, [2]),
+        np.float32,
+    )
+
+    @fp.federated_computation(EIGHT)
+    def program(data):
+        zeros = fp.federated_value(0.0, fp.CLIENTS)
+        fp.federated_map(noise, zeros)
+        first, second = fp.federated_map(noise, zeros), fp.federated_map(noise, zeros)
+        later = fp.federated_map(noise, fp.federated_broadcast(fp.federated_sum(first) * 0.0))
+        steps = fp.sequence_reduce(data, np.zeros(2, np.float32), shift)
+        return first, second, later, steps, noise(0.0), noise(0.0)
+
+    results = []
+    for settings in DEPLOYMENTS:
+        with fp.deployment(seed=1, **settings):
+            parts = program([[0.0] * length for length in (2, 3, 4, 2)])
+        results.append(np.concatenate([np.ravel(part) for part in parts]))
+    assert len(np.unique(results[0])) == len(results[0]) == 22
+    np.testing.assert_array_equal(results[1], results[0])
+    np.testing.assert_array_equal(results[2], results[0])
+
+
+def test_draws_have_their_distribution(strategy):
+    with fp.deployment(seed=0, num_clients=1000):
+        draws = at_clients(lambda: tf.random.normal([], 3.0, 2.0))()
+    assert np.mean(draws) == pytest.approx(3, abs=0.25)
+    assert np.std(draws) == pytest.approx(2, abs=0.2)
+    assert abs(np.corrcoef(draws[:-1], draws[1:])[0, 1]) < 0.12
+
+
+def test_two_shuffles_with_one_seed_stay_aligned():
+    @fp.tensorflow.computation
+    def shuffled():
+        tensors = [tf.random.shuffle(tf.range(50), seed=5) for _ in range(2)]
+        datasets = [drained(tf.data.Dataset.range(50).shuffle(50, seed=5), 50) for _ in range(2)]
+        return tensors, datasets
+
+    for first, second in shuffled():
+        assert first.tolist() == second.tolist() != sorted(first)
+
+
+def test_a_global_seed_does_not_make_repeated_calls_alike():
+    tf.random.set_seed(0)
+    try:
+        inner = fp.tensorflow.computation(lambda: tf.random.normal([]))
+        function = tf.function(lambda: tf.random.normal([]))
+        outer = fp.tensorflow.computation(lambda: [inner(), inner(), function(), function()])
+    finally:
+        tf.random.set_seed(None)
+    assert max(collections.Counter(outer()).values()) == 1
