@@ -3,7 +3,7 @@
 from typing import Any
 
 from fedplug import CLIENTS, SERVER, FederatedType, FunctionType, StructType, Type, Value, to_value
-from fedplug.extend import CallContext, Closure
+from fedplug.extend import CallContext, Closure, IntrinsicFunction
 from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
 from fedplug_intrinsics.primitives import primitive
 from fedplug_intrinsics.zipping import placed
@@ -23,8 +23,7 @@ def _aggregated(spec: StructType) -> Type:
     return FederatedType(result, SERVER)
 
 
-@primitive("federated_aggregate", _aggregated)
-async def _aggregate(
+async def _run(
     context: CallContext,
     value: Any,
     zero: Any,
@@ -37,14 +36,28 @@ async def _aggregate(
     return report(await context.clients.fold(handle, zero, accumulate, merge))
 
 
+_aggregate = primitive("federated_aggregate", _aggregated)(_run)
+# It has a URI of its own so that no pass lets it share a fold with plain aggregates.
+simulated_secure_aggregate = primitive(
+    "simulated_secure_aggregate", _aggregated, simulation_only=True
+)(_run)
+
+
 def federated_aggregate(value: Any, zero: Any, accumulate: Any, merge: Any, report: Any) -> Value:
     """Folds the clients' values into one at the server.
 
     Each shard of clients is folded from `zero` by `accumulate`. Shards are combined in order by
     `merge`, of which `zero` must be the identity. The result is `report` of that.
     """
-    value, spec = placed(value, "`federated_aggregate`")
+    return aggregate_with(_aggregate, value, zero, accumulate, merge, report)
+
+
+def aggregate_with(
+    intrinsic: IntrinsicFunction, value: Any, zero: Any, accumulate: Any, merge: Any, report: Any
+) -> Value:
+    """Gives the operands of an aggregation their types, and calls `intrinsic` on them."""
+    value, spec = placed(value, f"`{intrinsic.uri}`")
     zero, accumulate = typed_fold(zero, accumulate, spec.member)
     state = accumulate.type_signature.children()[-1]
     merge = to_value(merge, parameter_type_hint=StructType([state, state]))
-    return _aggregate(value, zero, accumulate, merge, to_value(report, parameter_type_hint=state))
+    return intrinsic(value, zero, accumulate, merge, to_value(report, parameter_type_hint=state))

@@ -33,6 +33,12 @@ def _eval_at_server(context: CallContext, fn: Closure) -> Any:
     return fn()
 
 
+@primitive("federated_collect", "{T}@CLIENTS -> T*@SERVER")
+async def federated_collect(context: CallContext, value: Any) -> Any:
+    """Brings every client's value to the server, in client order."""
+    return await context.clients.gather(value, context.parameter_type.member)
+
+
 def _is_server(placement: PlacementLiteral) -> bool:
     if placement is not SERVER and placement is not CLIENTS:
         raise TypeError(f"A placement is CLIENTS or SERVER, not {placement!r}.")

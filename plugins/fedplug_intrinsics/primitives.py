@@ -9,12 +9,12 @@ from fedplug_intrinsics.registration import pack
 
 
 def primitive(
-    uri: str, signature: str | Callable[[Any], Any], *, traceable: bool = False
+    uri: str, signature: str | Callable[[Any], Any], **flags: bool
 ) -> Callable[[Callable[..., Any]], IntrinsicFunction]:
     """Declares a pure intrinsic, and makes the decorated function its implementation."""
 
     def define(function: Callable[..., Any]) -> IntrinsicFunction:
-        pack.implementation(uri, traceable=traceable)(function)
+        pack.implementation(uri, None, **flags)(function)
         return pack.declare(uri, signature, effect=Effect.NONE, doc=inspect.getdoc(function) or "")
 
     return define

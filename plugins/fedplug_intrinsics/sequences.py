@@ -14,9 +14,12 @@ from fedplug import (
 )
 from fedplug.extend import CallContext, Closure, current_trace
 from fedplug.types import contains
+from fedplug_intrinsics import wide
 from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
+from fedplug_intrinsics.generic import generic_zero
 from fedplug_intrinsics.mapping import federated_map
 from fedplug_intrinsics.primitives import primitive
+from fedplug_intrinsics.registration import pack
 
 
 def _element(spec: Type) -> Type:
@@ -64,3 +67,27 @@ def sequence_reduce(value: Any, zero: Any, op: Any) -> Value:
     if contains(to_value(zero).type_signature, FederatedType):
         return _where_it_is(reduce, value, zero)
     return _where_it_is(lambda sequence: reduce(sequence, zero), value)
+
+
+@primitive("sequence_map", "<(T -> U),T*> -> U*", traceable=True)
+def _map(context: CallContext, fn: Closure, sequence: Any) -> Any:
+    """Calls a function on each element of a sequence."""
+    return context.engine.map(sequence, fn)
+
+
+def sequence_map(fn: Any, arg: Any) -> Value:
+    """Calls `fn` on each element of a sequence, in order. A placed one is mapped where it is."""
+    return _where_it_is(lambda sequence: _map(fn, sequence), arg)
+
+
+@pack.intrinsic("T* -> T", name="sequence_sum", T="numeric, known shape")
+def _sum(sequence: Value) -> Any:
+    """Adds up the elements of a sequence."""
+    spec = _element(sequence.type_signature)
+    zero = generic_zero(wide.total_type(spec))
+    return wide.narrowed(sequence_reduce(sequence, zero, federated_computation(wide.add)), spec)
+
+
+def sequence_sum(value: Any) -> Value:
+    """Adds up the elements of a sequence. A placed one is summed where it is."""
+    return _where_it_is(lambda sequence: _sum(sequence), value)

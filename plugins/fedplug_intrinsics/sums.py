@@ -37,7 +37,7 @@ def federated_sum(value: Value) -> Value:
     return _fold(
         value,
         wide.total_type(spec),
-        lambda total, member: wide.wide_add(total, wide.terms(member)),
+        wide.add,
         lambda total: wide.narrowed(total, spec),
     )
 

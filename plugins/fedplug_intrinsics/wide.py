@@ -40,6 +40,11 @@ def terms(value: Value) -> tuple[Value, ...]:
     )
 
 
+def add(total: Value, value: Value) -> Value:
+    """Returns a running total with `value` added."""
+    return wide_add(total, terms(value))
+
+
 def narrowed(total: Value, spec: Type) -> Any:
     """Returns a running total as a value of type `spec`."""
     results = []
