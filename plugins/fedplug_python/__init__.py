@@ -3,3 +3,5 @@
 from fedplug.extend import Pack
 
 pack = Pack("fedplug.python", api=1, prefix="")
+pack.backend("python", "fedplug_python.backend:PythonBackend")
+pack.export("python", "fedplug_python.api")
