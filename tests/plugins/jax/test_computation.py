@@ -137,7 +137,7 @@ def test_parameters_that_jax_cannot_take(spec: fp.Type, advice: str) -> None:
 def test_results_that_jax_cannot_give() -> None:
     for result in (None, "text", np.array(["text"])):
         with pytest.raises(
-            TypeError, match="the result of <lambda>.* to be made of numeric arrays"
+            TypeError, match=r"the result of <lambda>.* to be made of numeric arrays"
         ):
             fp.jax.computation(lambda _, result=result: result, np.int32)
     with pytest.raises(TypeError, match="key_data"):
