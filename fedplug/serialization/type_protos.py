@@ -15,6 +15,7 @@ from fedplug.types import (
     TensorType,
     Type,
     dtype_name,
+    to_type,
 )
 from fedplug.types.dtypes import DType, named_dtype
 from fedplug.values import Array
@@ -37,6 +38,20 @@ def _read_dtype(number: int) -> DType:
     if number == pb.DT_INVALID or number not in pb.DataType.values():
         raise TypeError(f"The message has an unknown dtype, number {number}.")
     return named_dtype(pb.DataType.Name(number).removeprefix("DT_").lower())
+
+
+def serialize_type(spec: Type) -> pb.Type:
+    """Returns a type as a message. Python containers are left out."""
+    proto = pb.Type()
+    write_type(to_type(spec), proto)
+    return proto
+
+
+def deserialize_type(proto: pb.Type) -> Type:
+    """Returns the type in a message."""
+    if not isinstance(proto, pb.Type):
+        raise TypeError(f"Expected a Type message, but got {type(proto).__name__}.")
+    return read_type(proto)
 
 
 def write_type(spec: Type, out: pb.Type) -> None:

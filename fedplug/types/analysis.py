@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from fedplug.types.core import StructType, TensorType, Type
 from fedplug.types.dtypes import FAMILIES, dtype_kind
+from fedplug.types.shapes import is_shape_fully_defined
 
 
 def leaves(spec: Type) -> list[Type]:
@@ -32,8 +33,7 @@ def map_tensors(function: Callable[[TensorType], Type], spec: Type) -> Type:
 def is_static(spec: Type) -> bool:
     """Tells whether `spec` is made of structs and of tensors whose shapes are known."""
     return all(
-        isinstance(leaf, TensorType) and leaf.shape is not None and None not in leaf.shape
-        for leaf in leaves(spec)
+        isinstance(leaf, TensorType) and is_shape_fully_defined(leaf.shape) for leaf in leaves(spec)
     )
 
 

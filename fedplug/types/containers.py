@@ -7,7 +7,22 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from fedplug.types.composites import composite_fields, is_ragged
+
 Names: TypeAlias = tuple[str | None, ...]
+
+
+def checked_names(names: Iterable[object]) -> Names:
+    """Returns the names of a struct's elements. An empty name is none."""
+    checked: list[str | None] = []
+    for name in names:
+        if not isinstance(name, str | None):
+            raise TypeError(f"An element's name is a string or None, not {name!r}.")
+        checked.append(name or None)
+    given = [name for name in checked if name]
+    if len(set(given)) < len(given):
+        raise ValueError(f"A struct's names must differ, but they are {given}.")
+    return tuple(checked)
 
 
 class Struct:
@@ -17,8 +32,21 @@ class Struct:
 
     def __init__(self, elements: Iterable[tuple[str | None, Any]]) -> None:
         pairs = list(elements)
-        self._names: Names = tuple(name for name, _ in pairs)
+        self._names: Names = checked_names(name for name, _ in pairs)
         self._values = tuple(value for _, value in pairs)
+
+    @classmethod
+    def named(cls, /, **elements: Any) -> "Struct":
+        """Returns the struct of the keyword arguments."""
+        return cls(elements.items())
+
+    @classmethod
+    def unnamed(cls, *elements: Any) -> "Struct":
+        """Returns the struct of the arguments."""
+        return cls((None, element) for element in elements)
+
+    def __dir__(self) -> list[str]:
+        return [name for name in self._names if name]
 
     def __len__(self) -> int:
         return len(self._values)
@@ -46,8 +74,21 @@ class Struct:
     def __hash__(self) -> int:
         return hash((self._names, self._values))
 
+    def __str__(self) -> str:
+        return struct_notation(zip(self._names, self._values, strict=True))
+
     def __repr__(self) -> str:
         return f"Struct({list(zip(self._names, self._values, strict=True))!r})"
+
+
+def steps(names: Names) -> list[str]:
+    """Returns the step of a path, as errors print it, that leads to each element."""
+    return [f".{name}" if name else f"[{index}]" for index, name in enumerate(names)]
+
+
+def struct_notation(pairs: Iterable[tuple[str | None, object]]) -> str:
+    """Returns elements as a struct prints them: `<a=1,2>`."""
+    return f"<{','.join(f'{name}={item}' if name else str(item) for name, item in pairs)}>"
 
 
 def take_apart(value: Any) -> tuple[Names, Sequence[Any]] | None:
@@ -61,13 +102,15 @@ def take_apart(value: Any) -> tuple[Names, Sequence[Any]] | None:
         return tuple(value), tuple(value.values())
     if isinstance(value, Struct):
         return value._names, value._values
-    if attrs.has(kind):
-        names = tuple(field.name for field in attrs.fields(kind))
-    elif dataclasses.is_dataclass(kind):
-        names = tuple(field.name for field in dataclasses.fields(kind))
-    else:
+    if attrs.has(kind) or dataclasses.is_dataclass(kind):
+        names = tuple(field.name for field in _record_fields(kind))
+    elif not (names := composite_fields(kind) or ()):
         return None
     return names, [getattr(value, name) for name in names]
+
+
+def _record_fields(kind: Any) -> Sequence[Any]:
+    return attrs.fields(kind) if attrs.has(kind) else dataclasses.fields(kind)
 
 
 def build(container: Any, names: Names, elements: Sequence[Any]) -> Any:
@@ -77,15 +120,33 @@ def build(container: Any, names: Names, elements: Sequence[Any]) -> Any:
     if container is Struct:
         return Struct(zip(names, elements, strict=True))
     if issubclass(container, tuple | list):
-        return container(*elements) if hasattr(container, "_fields") else container(elements)
+        if not hasattr(container, "_fields"):
+            return container(elements)
+        if set(names) != set(container._fields):
+            return container(*elements)
+    if None in names:
+        raise TypeError(f"A {container.__name__} cannot hold a struct with unnamed elements.")
     fields = dict(zip(map(str, names), elements, strict=True))
     if issubclass(container, collections.defaultdict):
         return container(None, fields)
     if issubclass(container, Mapping):
         return container(fields)
-    if attrs.has(container):
-        return container(**{str(f.alias): fields[f.name] for f in attrs.fields(container)})
+    if is_ragged(container):
+        return container.from_nested_row_splits(**fields, validate=False)
+    if attrs.has(container) or dataclasses.is_dataclass(container):
+        return _record(container, fields)
     return container(**fields)
+
+
+def _record(container: Any, values: dict[str, Any]) -> Any:
+    fields = _record_fields(container)
+    later = {f.name: values.pop(f.name) for f in fields if not f.init and f.name in values}
+    # attrs drops a private field's underscore in the constructor.
+    aliases = {field.name: getattr(field, "alias", field.name) for field in fields}
+    record = container(**{aliases.get(name, name): value for name, value in values.items()})
+    for name, value in later.items():
+        object.__setattr__(record, name, value)
+    return record
 
 
 def match_names(given: Names, wanted: Names) -> Sequence[int]:

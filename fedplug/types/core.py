@@ -1,24 +1,36 @@
 """The types of values, and which may stand for which."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, TypeAlias, overload
 
 import attrs
 import numpy as np
 
 from fedplug.types import containers
+from fedplug.types.composites import spec_fields
 from fedplug.types.containers import Names
 from fedplug.types.dtypes import DType, dtype_name, to_dtype
+from fedplug.types.layout import indented
 from fedplug.types.placements import SERVER, PlacementLiteral
+from fedplug.types.shapes import Shape, is_shape, shape_fits, to_shape
 
-Shape: TypeAlias = tuple[int | None, ...] | None
 # A step of a path, the part of a target type there, and the part of a source type.
 _Part: TypeAlias = tuple[str, "Type", "Type"]
+# TensorFlow's and JAX's descriptions of an array.
+_TENSOR_SPECS = ("TensorSpec", "RaggedTensorSpec", "ShapeDtypeStruct")
 
 
 class TypeNotAssignableError(TypeError):
     """A value of one type was given where another is needed."""
+
+
+class TypesNotEquivalentError(TypeNotAssignableError):
+    """One of two types is not assignable from the other."""
+
+
+class TypesNotIdenticalError(TypeError):
+    """Two types differ, if only in their Python containers."""
 
 
 class Type:
@@ -73,34 +85,26 @@ class Type:
 
     def check_equivalent_to(self, other: "Type") -> None:
         """Raises unless each type is assignable from the other."""
-        self.check_assignable_from(other)
-        other.check_assignable_from(self)
+        if found := self._difference(other) or other._difference(self):
+            place = f" They differ at {found[0]}." if found[0] else ""
+            raise TypesNotEquivalentError(f"{self} and {other} are not equivalent.{place}")
+
+    def is_identical_to(self, other: "Type") -> bool:
+        """Tells whether the types are equal, Python containers included."""
+        return self == other
+
+    def check_identical_to(self, other: "Type") -> None:
+        """Raises unless the types are equal, Python containers included."""
+        if self != other:
+            raise TypesNotIdenticalError(f"{self!r} and {other!r} are not identical.")
 
     def compact_representation(self) -> str:
         """Returns the type's notation."""
         return str(self)
 
-
-def _to_shape(shape: Any) -> Shape:
-    # A TensorFlow shape has a rank of None when it is unknown.
-    if shape is None or getattr(shape, "rank", 0) is None:
-        return None
-    try:
-        dims = tuple(None if dim is None else operator.index(dim) for dim in shape)
-    except TypeError:
-        raise TypeError(f"A shape is a list of integers and Nones, not {shape!r}.") from None
-    if any(dim is not None and dim < 0 for dim in dims):
-        raise ValueError(f"The shape {dims} has a negative size. Use None for an unknown one.")
-    return dims
-
-
-def shape_fits(shape: Shape, target: Shape) -> bool:
-    """Tells whether every tensor of `shape` also has the shape `target`."""
-    if target is None or shape == target:
-        return True
-    if shape is None or len(shape) != len(target):
-        return False
-    return all(want in (None, have) for have, want in zip(shape, target, strict=True))
+    def formatted_representation(self) -> str:
+        """Returns the type's notation, with a line for each element of a struct."""
+        return indented(str(self))
 
 
 def to_type(spec: Any) -> Type:
@@ -115,8 +119,10 @@ def to_type(spec: Any) -> Type:
     if _is_dtype(spec):
         return TensorType(spec)
     if type(spec) in (tuple, list):
-        if len(spec) == 2 and _is_dtype(spec[0]) and _is_shape(spec[1]):
+        if len(spec) == 2 and _is_dtype(spec[0]) and is_shape(spec[1]):
             return TensorType(*spec)
+        if _is_named(spec):
+            return StructType([spec])
         if any(map(_is_named, spec)):
             return StructType(spec)
     if (parts := containers.take_apart(spec)) is not None:
@@ -126,42 +132,52 @@ def to_type(spec: Any) -> Type:
         return StructWithPythonType(elements, type(spec))
     if hasattr(spec, "element_spec"):
         return SequenceType(spec.element_spec)
-    if type(spec).__name__ == "TensorSpec":
+    if (fields := spec_fields(spec)) is not None:
+        return StructWithPythonType(fields, spec.value_type)
+    if type(spec).__name__ in _TENSOR_SPECS:
         return TensorType(spec.dtype, spec.shape)
+    if isinstance(spec, str):
+        raise TypeError(f"{spec!r} does not describe a type. Read text with `parse_type`.")
     raise TypeError(
         f"{spec!r} does not describe a type. Give a dtype such as np.float32, a fedplug type, "
         "or a tuple, list, dict or record of them."
     )
 
 
+def tensorflow_to_type(obj: Any) -> Type:
+    """Returns the type for TensorFlow's dtypes and specs, or containers of them."""
+    return to_type(obj)
+
+
 def _is_dtype(spec: object) -> bool:
     return isinstance(spec, type | np.dtype) or hasattr(type(spec), "as_numpy_dtype")
 
 
-def _is_shape(spec: object) -> bool:
-    if isinstance(spec, tuple | list):
-        return all(dim is None or isinstance(dim, int | np.integer) for dim in spec)
-    return spec is None or type(spec).__name__ == "TensorShape"
-
-
 def _is_named(element: Any) -> bool:
-    return type(element) is tuple and len(element) == 2 and isinstance(element[0], str | None)
+    return (
+        type(element) in (tuple, list) and len(element) == 2 and isinstance(element[0], str | None)
+    )
 
 
 def named_elements(elements: Any) -> tuple[Names, tuple[Any, ...]]:
-    """Splits a mapping, or items that may be `(name, item)` pairs, into names and items."""
-    listed = elements.items() if isinstance(elements, Mapping | StructType) else elements
-    pairs = [element if _is_named(element) else (None, element) for element in listed]
-    names = tuple(name or None for name, _ in pairs)
-    given = [name for name in names if name]
-    if len(set(given)) < len(given):
-        raise ValueError(f"A struct's names must differ, but they are {given}.")
-    return names, tuple(item for _, item in pairs)
+    """Splits a container, or items that may be `(name, item)` pairs, into names and items."""
+    if isinstance(elements, StructType):
+        return elements.names, elements.children()
+    if (parts := containers.take_apart(elements)) and any(parts[0]):
+        return containers.checked_names(parts[0]), tuple(parts[1])
+    pairs = [element if _is_named(element) else (None, element) for element in elements]
+    return containers.checked_names(name for name, _ in pairs), tuple(item for _, item in pairs)
 
 
-def contains(spec: Type, kinds: type[Type] | tuple[type[Type], ...]) -> bool:
-    """Tells whether `spec`, or any type within it, is one of `kinds`."""
-    return isinstance(spec, kinds) or any(contains(child, kinds) for child in spec.children())
+def contains(
+    type_signature: Type, predicate: Callable[[Type], bool] | type[Type] | tuple[type[Type], ...]
+) -> bool:
+    """Tells whether a type, or any within it, passes a test or is of one of some classes."""
+    if isinstance(predicate, type | tuple):
+        found = isinstance(type_signature, predicate)
+    else:
+        found = bool(predicate(type_signature))
+    return found or any(contains(child, predicate) for child in type_signature.children())
 
 
 @attrs.frozen(cache_hash=True, repr=False)
@@ -169,7 +185,7 @@ class TensorType(Type):
     """An array. None stands for an unknown size, or, as the shape, for an unknown rank."""
 
     dtype: DType = attrs.field(converter=to_dtype)
-    shape: Shape = attrs.field(default=(), converter=_to_shape)
+    shape: Shape = attrs.field(default=(), converter=to_shape)
 
     def _parts(self, source: "TensorType") -> Iterable[_Part] | None:
         return () if self.dtype == source.dtype and shape_fits(source.shape, self.shape) else None
@@ -198,6 +214,16 @@ class StructType(Type):
 
     def __init__(self, elements: Any) -> None:
         self._fill(elements, None)
+
+    @staticmethod
+    def named(**elements: Any) -> "StructType":
+        """Returns the struct of the keyword arguments."""
+        return StructType(elements)
+
+    @staticmethod
+    def unnamed(*elements: Any) -> "StructType":
+        """Returns the struct of the arguments."""
+        return StructType((None, element) for element in elements)
 
     def _fill(self, elements: Any, container: type[Any] | None) -> None:
         names, specs = named_elements(elements)
@@ -232,7 +258,7 @@ class StructType(Type):
 
     def steps(self) -> list[str]:
         """Returns the step of a path, as errors print it, that leads to each element."""
-        return [f".{name}" if name else f"[{index}]" for index, name in enumerate(self.names)]
+        return containers.steps(self.names)
 
     def children(self) -> tuple[Type, ...]:
         return self._types
@@ -252,8 +278,17 @@ class StructType(Type):
     def __iter__(self) -> Iterator[Type]:
         return iter(self._types)
 
-    def __getitem__(self, key: int | str) -> Type:
-        return self._types[self.position(key)]
+    @overload
+    def __getitem__(self, key: int | str) -> Type: ...
+
+    @overload
+    def __getitem__(self, key: slice) -> tuple[Type, ...]: ...
+
+    def __getitem__(self, key: int | str | slice) -> Type | tuple[Type, ...]:
+        return self._types[key if isinstance(key, slice) else self.position(key)]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *filter(None, self.names)]
 
     def __getattr__(self, name: str) -> Type:
         if name == "names" or name not in self.names:
@@ -261,7 +296,7 @@ class StructType(Type):
         return self[name]
 
     def __str__(self) -> str:
-        return f"<{','.join(f'{name}={t}' if name else str(t) for name, t in self.items())}>"
+        return containers.struct_notation(self.items())
 
     def __repr__(self) -> str:
         elements = [(name, t) if name else t for name, t in self.items()]
@@ -275,6 +310,8 @@ class StructWithPythonType(StructType):
     __slots__ = ()
 
     def __init__(self, elements: Any, container_type: type[Any]) -> None:
+        if not isinstance(container_type, type):
+            raise TypeError(f"A container is a class, such as tuple, not {container_type!r}.")
         self._fill(elements, container_type)
 
 

@@ -45,12 +45,18 @@ def dtype_kind(dtype: DType) -> str:
 
 
 def to_dtype(spec: Any) -> DType:
-    """Returns the dtype for a NumPy or TensorFlow dtype, a Python scalar class, or a name."""
+    """Returns the dtype for a NumPy, TensorFlow or JAX dtype, a Python scalar class, or a name."""
     spec = getattr(spec, "as_numpy_dtype", spec)
     if isinstance(spec, str) and spec in _KINDS:
         return named_dtype(spec)
     if isinstance(spec, type):
-        spec = {int: np.int32, float: np.float32}.get(spec, spec)
+        # JAX's scalar classes hold a dtype. NumPy's hold a descriptor by that name.
+        held = getattr(spec, "dtype", None)
+        spec = (
+            held
+            if isinstance(held, np.dtype)
+            else {int: np.int32, float: np.float32}.get(spec, spec)
+        )
     # NumPy reads None as float64 and any class as objects, which here stand for strings.
     scalar_class = isinstance(spec, type) and issubclass(spec, np.generic)
     if (

@@ -9,6 +9,20 @@ class PlacementLiteral(enum.Enum):
     CLIENTS = "clients"
     SERVER = "server"
 
+    @property
+    def uri(self) -> str:
+        return self.value
+
+    @property
+    def default_all_equal(self) -> bool:
+        return self.is_server()
+
+    def is_server(self) -> bool:
+        return self is SERVER
+
+    def is_clients(self) -> bool:
+        return self is CLIENTS
+
     def __str__(self) -> str:
         return self.name
 

@@ -1,8 +1,8 @@
 """Checks Python values against a type on the way in, and dresses results on the way out."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -18,7 +18,7 @@ from fedplug.types import (
     struct_type,
     to_type,
 )
-from fedplug.types.core import shape_fits
+from fedplug.types.shapes import shape_fits
 from fedplug.values.representation import PerClient
 from fedplug.values.rows import Nested, Zipped, as_nested, as_zipped
 from fedplug.values.tensors import infer_tensor_type, to_array
@@ -26,29 +26,32 @@ from fedplug.values.tensors import infer_tensor_type, to_array
 _DTYPE, _SHAPE = operator.attrgetter("dtype"), operator.attrgetter("shape")
 
 
-@attrs.define(auto_exc=True)
-class _MismatchError(Exception):
-    """Gathers its location as it passes outward through each container."""
+@attrs.frozen
+class _Place:
+    """Where a value lies within what the caller gave."""
 
-    row: int
-    value: Any
-    spec: Type
-    reason: str
+    what: str
     path: str = ""
     client: int | None = None
+
+    def then(self, step: str) -> "_Place":
+        return _Place(self.what, self.path + step, self.client)
+
+    def mismatch(self, value: Any, spec: Type, reason: object) -> TypeError:
+        path = f" at {self.path}" if self.path else ""
+        client = "" if self.client is None else f", for client {self.client}"
+        return TypeError(
+            f"In {self.what}{path}{client}: expected {spec}, but got {_describe(value)}: {reason}."
+        )
+
+
+# Gives the place of a row. Rows are many, so a place is worked out only when it is needed.
+_Locate: TypeAlias = Callable[[int], _Place]
 
 
 def from_python(value: Any, spec: Type, what: str = "the argument") -> Any:
     """Returns the representation of `value`, which may share its arrays."""
-    try:
-        return _convert([value], spec)[0]
-    except _MismatchError as mismatch:
-        place = f" at {mismatch.path}" if mismatch.path else ""
-        client = "" if mismatch.client is None else f", for client {mismatch.client}"
-        raise TypeError(
-            f"In {what}{place}{client}: expected {mismatch.spec}, "
-            f"but got {_describe(mismatch.value)}: {mismatch.reason}."
-        ) from None
+    return _convert([value], spec, lambda _: _Place(what))[0]
 
 
 def _describe(value: Any) -> str:
@@ -59,24 +62,24 @@ def _describe(value: Any) -> str:
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 
-def _convert(rows: Sequence[Any], spec: Type) -> Sequence[Any]:
+def _convert(rows: Sequence[Any], spec: Type, locate: _Locate) -> Sequence[Any]:
     match spec:
         case TensorType():
-            return _tensors(rows, spec)
+            return _tensors(rows, spec, locate)
         case StructType():
-            return _structs(rows, spec)
+            return _structs(rows, spec, locate)
         case SequenceType():
-            return _sequences(rows, spec)
+            return _sequences(rows, spec, locate)
         case FederatedType(all_equal=True):
-            return _convert(rows, spec.member)
+            return _convert(rows, spec.member, locate)
         case FederatedType():
-            return [_clients(index, row, spec) for index, row in enumerate(rows)]
+            return [_clients(row, spec, locate(index)) for index, row in enumerate(rows)]
     if len(rows):
-        raise _MismatchError(0, rows[0], spec, "such a value cannot be given from Python")
+        raise locate(0).mismatch(rows[0], spec, "such a value cannot be given from Python")
     return rows
 
 
-def _tensors(rows: Sequence[Any], spec: TensorType) -> Sequence[Any]:
+def _tensors(rows: Sequence[Any], spec: TensorType, locate: _Locate) -> Sequence[Any]:
     if spec.dtype != STRING and spec.shape is not None:
         if isinstance(rows, np.ndarray) or (spec.shape == () and len(rows) > 1):
             try:
@@ -94,67 +97,57 @@ def _tensors(rows: Sequence[Any], spec: TensorType) -> Sequence[Any]:
         try:
             arrays.append(to_array(row, spec))
         except TypeError as error:
-            raise _MismatchError(index, row, spec, str(error)) from None
+            raise locate(index).mismatch(row, spec, error) from None
     return arrays
 
 
-def _structs(rows: Sequence[Any], spec: StructType) -> Sequence[Any]:
+def _structs(rows: Sequence[Any], spec: StructType, locate: _Locate) -> Sequence[Any]:
     if not (set(map(type, rows)) <= {tuple, list} and set(map(len, rows)) <= {len(spec)}):
         bound = []
         for index, row in enumerate(rows):
             try:
                 bound.append(containers.bind(row, spec.names))
             except TypeError as error:
-                raise _MismatchError(index, row, spec, str(error)) from None
+                raise locate(index).mismatch(row, spec, error) from None
         rows = bound
-    columns: list[Sequence[Any]] = []
-    try:
-        for column, element in zip(as_zipped(rows, len(spec)).columns, spec, strict=True):
-            columns.append(_convert(column, element))
-    except _MismatchError as mismatch:
-        mismatch.path = spec.steps()[len(columns)] + mismatch.path
-        raise
-    return Zipped(tuple(columns), len(rows))
+
+    def column(position: int, elements: Sequence[Any]) -> Sequence[Any]:
+        return _convert(elements, spec[position], lambda i: locate(i).then(spec.steps()[position]))
+
+    columns = as_zipped(rows, len(spec)).columns
+    return Zipped(tuple(map(column, range(len(spec)), columns)), len(rows))
 
 
-def _check_iterable(index: int, value: Any, spec: Type, reason: str) -> None:
+def _check_iterable(value: Any, spec: Type, place: _Place, reason: str) -> None:
     unordered_or_text = isinstance(value, str | bytes | Mapping | Set)
     if unordered_or_text or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
-        raise _MismatchError(index, value, spec, reason)
+        raise place.mismatch(value, spec, reason)
 
 
-def _sequences(rows: Sequence[Any], spec: SequenceType) -> Sequence[Any]:
+def _sequences(rows: Sequence[Any], spec: SequenceType, locate: _Locate) -> Sequence[Any]:
     if not set(map(type, rows)) <= {tuple, list}:
-        sequences: list[Any] = []
-        for index, row in enumerate(rows):
-            _check_iterable(index, row, spec, "a sequence is a list or another ordered iterable")
-            if not isinstance(row, Sequence | Iterator | np.ndarray):
-                sequences.append(Stream(row, spec.element))
-                continue
-            try:
-                elements = row if isinstance(row, np.ndarray) else list(row)
-                sequences.append(_convert(elements, spec.element))  # type: ignore[arg-type]
-            except _MismatchError as mismatch:
-                mismatch.row, mismatch.path = index, f"[{mismatch.row}]{mismatch.path}"
-                raise
-        return sequences
+        return [_sequence(row, spec, locate(index)) for index, row in enumerate(rows)]
     nested = as_nested(rows)
-    try:
-        return Nested(_convert(nested.elements, spec.element), nested.offsets)
-    except _MismatchError as mismatch:
-        row = int(np.searchsorted(nested.offsets, mismatch.row, "right")) - 1
-        mismatch.row, mismatch.path = row, f"[{mismatch.row - nested.offsets[row]}]{mismatch.path}"
-        raise
+
+    def locate_element(index: int) -> _Place:
+        row = int(np.searchsorted(nested.offsets, index, "right")) - 1
+        return locate(row).then(f"[{index - nested.offsets[row]}]")
+
+    return Nested(_convert(nested.elements, spec.element, locate_element), nested.offsets)
 
 
-def _clients(index: int, value: Any, spec: FederatedType) -> PerClient:
-    _check_iterable(index, value, spec, "give a list with one value for each client")
+def _sequence(value: Any, spec: SequenceType, place: _Place) -> Iterable[Any]:
+    _check_iterable(value, spec, place, "a sequence is a list or another ordered iterable")
+    if not isinstance(value, Sequence | Iterator | np.ndarray):
+        return Stream(value, spec.element, place)
+    elements: Any = value if isinstance(value, np.ndarray) else list(value)
+    return _convert(elements, spec.element, lambda index: place.then(f"[{index}]"))
+
+
+def _clients(value: Any, spec: FederatedType, place: _Place) -> PerClient:
+    _check_iterable(value, spec, place, "give a list with one value for each client")
     members: Any = value if isinstance(value, list | np.ndarray) else list(value)
-    try:
-        return PerClient(_convert(members, spec.member))
-    except _MismatchError as mismatch:
-        mismatch.row, mismatch.client = index, mismatch.row
-        raise
+    return PerClient(_convert(members, spec.member, lambda i: _Place(place.what, place.path, i)))
 
 
 @attrs.frozen(eq=False)
@@ -163,10 +156,13 @@ class Stream:
 
     source: Iterable[Any]
     element_type: Type
+    _place: _Place = attrs.field(default=_Place("a sequence"))
 
     def __iter__(self) -> Iterator[Any]:
-        for index, element in enumerate(self.source):
-            yield from_python(element, self.element_type, f"element {index} of a sequence")
+        return (self._checked(*pair) for pair in enumerate(self.source))
+
+    def _checked(self, index: int, element: Any) -> Any:
+        return _convert([element], self.element_type, lambda _: self._place.then(f"[{index}]"))[0]
 
 
 def to_python(value: Any, spec: Type) -> Any:

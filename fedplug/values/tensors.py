@@ -4,8 +4,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fedplug.types.core import TensorType, shape_fits
+from fedplug.types.core import TensorType
 from fedplug.types.dtypes import STRING, DType, dtype_kind, dtype_name
+from fedplug.types.shapes import shape_fits
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
@@ -27,6 +28,10 @@ def to_array(value: Any, spec: TensorType) -> Array:
     else:
         try:
             array = _strings(value) if spec.dtype == STRING else _numbers(value, spec.dtype)
+        except UnicodeError:
+            raise TypeError("its text cannot be encoded as UTF-8") from None
+        except OverflowError:
+            raise TypeError(f"it is out of range for {dtype_name(spec.dtype)}") from None
         except ValueError:
             raise TypeError("its rows differ in length") from None
     if not shape_fits(array.shape, spec.shape):
@@ -35,7 +40,8 @@ def to_array(value: Any, spec: TensorType) -> Array:
 
 
 def _strings(value: Any) -> Array:
-    array = np.asarray(value, object)
+    # NumPy would read its own scalars as fixed-width strings, and drop their trailing NULs.
+    array = np.asarray(bytes(value) if isinstance(value, np.bytes_) else value, object)
     if not all(isinstance(item, str | bytes) for item in array.flat):
         raise TypeError("it holds something other than text or bytes")
     items = [item.encode() if isinstance(item, str) else bytes(item) for item in array.flat]
@@ -78,6 +84,10 @@ def infer_tensor_type(value: Any) -> TensorType:
         return TensorType(type(value))
     if isinstance(value, int):
         return TensorType(np.int32 if -(2**31) <= value < 2**31 else np.int64)
+    if callable(value):
+        raise TypeError(
+            f"{value!r:.80} is not a value. To pass a function, make it a computation first."
+        )
     raise TypeError(
         f"{value!r:.80} is not a value: give a number, a string, an array, or a container of them."
     )
