@@ -1,6 +1,9 @@
 """Between Python's many arguments and a computation's single one."""
 
+import collections
+import functools
 import inspect
+import pathlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -46,30 +49,32 @@ class Body:
     def of(cls, function: Callable[..., Any], types: Sequence[Type]) -> "Body":
         """Matches types, one for each parameter or one struct for them all, to a function."""
         signature = inspect.signature(function)
-
-        def bound(*args: object, **kwargs: object) -> list[str] | None:
-            try:
-                return list(signature.bind(*args, **kwargs).arguments)
-            except TypeError:
-                return None
-
-        if len(types) < 2 and bound(*types) is not None:
+        if len(types) < 2 and _bound_names(signature, *types) is not None:
             return cls(function, types[0] if types else None)
         spec = types[0] if len(types) == 1 else StructWithPythonType(types, tuple)
         if types and isinstance(spec, StructType):
-            positional = [element for name, element in spec.items() if name is None]
-            names = bound(*positional, **{name: t for name, t in spec.items() if name})
-            if names is not None:
-                variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
-                if variadic or any(spec.names):
-                    return cls(function, spec, spec.names)
-                return cls(function, StructType(zip(names, spec, strict=True)), spec.names)
-            if bound(spec) is not None:
+            if body := cls.spreading(function, spec):
+                return body
+            if len(signature.parameters) == 1 and _bound_names(signature, spec):
                 return cls(function, spec)
         raise TypeError(
             f"{name_of(function)}{signature} cannot take "
             f"{', '.join(map(str, types)) or 'no argument'}. Give one type for each parameter."
         )
+
+    @classmethod
+    def spreading(cls, function: Callable[..., Any], spec: StructType) -> "Body | None":
+        """Passes a struct's named elements by keyword and the rest by position, if that fits."""
+        signature = inspect.signature(function)
+        positional = [element for name, element in spec.items() if name is None]
+        names = _bound_names(signature, *positional, **{n: t for n, t in spec.items() if n})
+        if names is None:
+            return None
+        variadic = any(p.kind is p.VAR_POSITIONAL for p in signature.parameters.values())
+        if variadic or any(spec.names):
+            return cls(function, spec, spec.names)
+        named = StructWithPythonType(zip(names, spec, strict=True), collections.OrderedDict)
+        return cls(function, named, spec.names)
 
     @property
     def name(self) -> str:
@@ -78,14 +83,27 @@ class Body:
     def __call__(self, argument: Any) -> Any:
         if self.parameter is None:
             return self.function()
-        if self.keywords is None:
+        if self.keywords is None or not isinstance(self.parameter, StructType):
             return self.function(argument)
-        parts = containers.take_apart(argument)
-        pairs = list(zip(self.keywords, parts[1] if parts else argument, strict=True))
+        if containers.take_apart(argument) is not None:
+            argument = containers.bind(argument, self.parameter.names)
+        pairs = list(zip(self.keywords, argument, strict=True))
         args = [element for keyword, element in pairs if keyword is None]
         return self.function(*args, **{keyword: element for keyword, element in pairs if keyword})
 
 
+def _bound_names(signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> list[str] | None:
+    try:
+        return list(signature.bind(*args, **kwargs).arguments)
+    except TypeError:
+        return None
+
+
 def name_of(function: object) -> str:
-    """Returns the name by which errors refer to a function."""
-    return str(getattr(function, "__name__", type(function).__name__))
+    """Returns the name by which errors refer to a function. A lambda's gives its line."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = str(getattr(function, "__name__", type(function).__name__))
+    if name == "<lambda>" and (code := getattr(inspect.unwrap(function), "__code__", None)):  # type: ignore[arg-type]
+        return f"<lambda> ({pathlib.PurePath(code.co_filename).name}:{code.co_firstlineno})"
+    return name

@@ -30,13 +30,13 @@ def trace_lambda(body: Body, parent: Trace | None = None) -> ir.Lambda:
     trace = Trace(parent)
     name = parameter = None
     if body.parameter is not None:
-        name = trace.names.fresh(f"{body.name.strip('<>_')}_arg")
+        name = trace.names.fresh(f"{body.name.split(' ')[0].strip('<>_')}_arg")
         parameter = Value(ir.Reference(name, body.parameter), trace)
     with entering(trace):
         returned = body(parameter)
         if returned is None:
             raise TypeError(f"{body.name} returned None. A computation returns a value, or `()`.")
-        result = to_node(returned)
+        result = to_node(returned, what=f"the result of {body.name}")
     return ir.Lambda(
         name, body.parameter, ir.Block(trace.locals, result) if trace.locals else result
     )

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from fedplug import ir
 from fedplug.registry import registry
@@ -22,6 +24,7 @@ from fedplug.types import (
     to_type,
 )
 from fedplug.values import from_python
+from fedplug.values.tensors import infer_tensor_type
 
 
 class Trace:
@@ -41,7 +44,7 @@ class Trace:
         return Value(ir.Reference(name, call.type_signature), self)
 
     def invoke(self, computation: Computation, argument: Any) -> "Value":
-        return call(to_node(computation), argument)
+        return call(to_node(computation), argument, getattr(computation, "__name__", None))
 
     def infer_type(self, value: Any) -> Type:
         return to_node(value).type_signature
@@ -54,11 +57,21 @@ def current_trace(what: str) -> Trace:
     return context
 
 
-def call(function: ir.Node, argument: Any) -> "Value":
+def call(function: ir.Node, argument: Any, name: str | None = None) -> "Value":
     """Records a call, converting and zipping the argument as the parameter asks."""
-    parameter = getattr(function.type_signature, "parameter", None)
     trace = current_trace("A traced function")
-    return trace.bind(ir.Call(function, parameter and to_node(argument, parameter)))
+    parameter: Type | None = getattr(function.type_signature, "parameter", None)
+    if parameter is None:
+        return trace.bind(ir.Call(function))
+    what = f"the argument of {name}" if name else "the argument"
+    node = to_node(argument, parameter, what)
+    try:
+        parameter.check_assignable_from(node.type_signature, what)
+    except TypeError as error:
+        if contains(node.type_signature, FederatedType) and not contains(parameter, FederatedType):
+            raise type(error)(f"{error} Map the function over a placed value instead.") from None
+        raise
+    return trace.bind(ir.Call(function, node))
 
 
 def _syntax(operation: str, *operands: Any) -> "Value":
@@ -87,15 +100,19 @@ class Value:
             raise TypeError(f"A value of type {spec} has no elements: it is not a struct.")
         return member
 
-    def __getitem__(self, key: int | str | slice) -> "Value":
+    def __getitem__(self, key: int | str | slice | range) -> "Value":
+        """As in TFF, a slice keeps the names only if it is placed. A range always keeps them."""
         struct = self._struct_type()
+        positions = range(len(struct))[key] if isinstance(key, slice) else key
         if isinstance(self.type_signature, FederatedType):
-            return _syntax("select", self, key)
+            return _syntax("select", self, positions)
         node = self._node
-        if isinstance(key, slice):
-            chosen = [(struct.names[i], self[i]._node) for i in range(len(struct))[key]]
+        if isinstance(positions, range):
+            chosen = [(struct.names[i], self[i]._node) for i in positions]
+            if isinstance(key, slice):
+                return Value(ir.Struct([element for _, element in chosen], list), self._owner)
             return Value(ir.Struct(chosen), self._owner)
-        position = struct.position(key)
+        position = struct.position(positions)
         if isinstance(node, ir.Struct):
             return Value(node.children[position], self._owner)
         if isinstance(key, str):
@@ -113,6 +130,11 @@ class Value:
             ) from None
         return self[name]
 
+    def __dir__(self) -> list[str]:
+        spec = self.type_signature
+        names = getattr(spec.member if isinstance(spec, FederatedType) else spec, "names", ())
+        return [*super().__dir__(), *filter(None, names)]
+
     def __len__(self) -> int:
         return len(self._struct_type())
 
@@ -125,7 +147,13 @@ class Value:
             "Branch inside a backend's computation instead."
         )
 
-    def __call__(self, *args: Any, **kwargs: Any) -> "Value":
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(
+            f"A traced value of type {self.type_signature} has no data yet. Pass it as an argument "
+            "to a backend's computation, and do the maths there."
+        )
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> "Value":
         spec = self.type_signature
         if not isinstance(spec, FunctionType):
             raise TypeError(f"A value of type {spec} cannot be called.")
@@ -156,16 +184,21 @@ class Value:
         return f"<Value {self._node}: {self.type_signature}>"
 
 
-def to_value(value: Any, type_spec: Any = None, *, parameter_type_hint: Any = None) -> Value:
+def to_value(
+    arg: Any, type_spec: Any = None, *, parameter_type_hint: Any = None, zip_if_needed: bool = True
+) -> Value:
     """Returns a constant, a computation or a container of values as a traced value.
 
-    A polymorphic function needs `parameter_type_hint`, or a function type as `type_spec`.
+    A polymorphic function needs `parameter_type_hint`, or a function type as `type_spec`. A struct
+    of placed values is zipped where `type_spec` asks for that, unless `zip_if_needed` is false.
     """
     spec = None if type_spec is None else to_type(type_spec)
-    if isinstance(value, Polymorphic) and spec is None:
+    if isinstance(arg, Polymorphic) and spec is None:
         hint = None if parameter_type_hint is None else to_type(parameter_type_hint)
-        value = value.for_argument(hint)
-    result = coerce(value, spec)
+        arg = arg.for_argument(hint)
+    result = coerce(
+        arg, spec if zip_if_needed or not spec or not contains(spec, FederatedType) else None
+    )
     if spec is not None:
         spec.check_assignable_from(result.type_signature, "the value")
     return result
@@ -176,11 +209,12 @@ def coerce(value: Any, hint: Type | None) -> Value:
     return Value(to_node(value, hint), current_context())
 
 
-def to_node(value: Any, hint: Type | None = None) -> ir.Node:
+def to_node(value: Any, hint: Type | None = None, what: str = "a value", path: str = "") -> ir.Node:
     """Returns the node for `value`, made to fit the type `hint` where that is possible.
 
     Constants take the hint's dtype, named elements its order, and a struct of placed values is
     zipped if the hint is placed. The hint may hold variables. The caller checks the result.
+    Errors say that `value` lies at `path` within `what`.
     """
     if isinstance(value, Polymorphic):
         if not isinstance(hint, FunctionType):
@@ -194,21 +228,41 @@ def to_node(value: Any, hint: Type | None = None) -> ir.Node:
             return node
         if not contains(hint, AbstractType) and hint.is_assignable_from(spec):
             return node
-        return _struct(spec.names, list(value), spec.python_container, hint)
-    if (parts := containers.take_apart(value)) is not None:
-        return _struct(*parts, type(value), hint)
+        return _struct(spec.names, list(value), spec.python_container, hint, what, path)
     if isinstance(value, ir.Node):
         return value
     if isinstance(value, PlacementLiteral):
         return ir.Placement(value)
+    parts = containers.take_apart(value)
+    if parts is not None and not (isinstance(hint, TensorType) and hint.shape and _is_rows(value)):
+        return _struct(*parts, type(value), hint, what, path)
+    return _constant(value, hint, f"{what} at {path}" if path else what)
+
+
+def _is_rows(value: Any) -> bool:
+    """Tells whether `value` is nested lists of plain data, as a tensor may be written."""
+    if type(value) in (list, tuple):
+        return all(map(_is_rows, value))
+    return np.isscalar(value) or isinstance(value, np.ndarray)
+
+
+def _constant(value: Any, hint: Type | None, what: str) -> ir.Node:
     if isinstance(hint, TensorType):
-        value = from_python(value, TensorType(hint.dtype, None), "a constant")
-    return ir.Literal(value)
+        # The shape is the caller's to check.
+        spec = TensorType(hint.dtype, () if np.isscalar(value) else None)
+    else:
+        try:
+            spec = infer_tensor_type(value)
+        except TypeError as error:
+            raise TypeError(f"In {what}: {error}") from None
+    return ir.Literal(from_python(value, spec, what))
 
 
-def _struct(names: containers.Names, elements: Any, container: Any, hint: Type | None) -> ir.Node:
+def _struct(
+    names: containers.Names, elements: Any, container: Any, hint: Type | None, what: str, path: str
+) -> ir.Node:
     if isinstance(hint, FederatedType):
-        struct = _struct(names, elements, container, hint.member)
+        struct = _struct(names, elements, container, hint.member, what, path)
         if not contains(struct.type_signature, FederatedType):
             return struct
         return to_node(_syntax("zip", Value(struct, current_context())))
@@ -220,7 +274,9 @@ def _struct(names: containers.Names, elements: Any, container: Any, hint: Type |
             names, container = hint.names, hint.python_container
         elif container and issubclass(container, tuple) and not any(hint.names):
             names, container = hint.names, tuple if any(names) else container
-    return ir.Struct(zip(names, map(to_node, elements, hints), strict=True), container)
+    paths = [path + step for step in containers.steps(names)]
+    nodes = map(to_node, elements, hints, [what] * len(names), paths)
+    return ir.Struct(zip(names, nodes, strict=True), container)
 
 
 def _in_scope(value: Value) -> ir.Node:
