@@ -1,11 +1,11 @@
 """Federated computation, in which every intrinsic, pass, strategy and backend is a plugin."""
 
-import importlib
+import importlib.metadata
 from typing import TYPE_CHECKING, Any
 
-from fedplug import executors, extend, ir, testing, types
+from fedplug import executors, extend, ir, structure, templates, testing, types
 from fedplug.compiler import run_passes
-from fedplug.runtime import create_executor, deployment
+from fedplug.runtime import create_executor, deployment, load, save
 from fedplug.tracing import Computation, ContextError, Value, federated_computation, to_value
 from fedplug.types import (
     CLIENTS,
@@ -20,11 +20,18 @@ from fedplug.types import (
     parse_type,
     to_type,
 )
+from fedplug.types.spellings import no_attribute
 
 if TYPE_CHECKING:
     # For editors and type checkers. At run time these are plugins' exports like any other.
+    import fedplug_jax.api
+    import fedplug_python.api
+    import fedplug_tensorflow.api
     from fedplug_intrinsics.api import *  # noqa: F403
-    from fedplug_tensorflow import api as tensorflow  # noqa: F401
+
+    jax = fedplug_jax.api
+    python = fedplug_python.api
+    tensorflow = fedplug_tensorflow.api
 
 __all__ = [
     "CLIENTS",
@@ -45,8 +52,12 @@ __all__ = [
     "extend",
     "federated_computation",
     "ir",
+    "load",
     "parse_type",
     "run_passes",
+    "save",
+    "structure",
+    "templates",
     "testing",
     "to_type",
     "to_value",
@@ -57,13 +68,13 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "serialization":  # Protobuf loads only if it is needed.
         return importlib.import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return importlib.metadata.version(__name__)
     if name.startswith("_"):
-        raise AttributeError(f"module 'fedplug' has no attribute {name!r}")
+        raise no_attribute(__name__, name)
     exports = extend.registry().exports
     if name not in exports:
-        raise AttributeError(
-            f"module 'fedplug' has no attribute {name!r}. {exports.why_missing(name)}"
-        )
+        raise no_attribute(__name__, name, exports.why_missing(name))
     return exports[name].load()
 
 
