@@ -3,12 +3,12 @@
 import collections
 import functools
 import inspect
-import pathlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
+from fedplug.support.naming import describe
 from fedplug.types import StructType, StructWithPythonType, Type, containers
 
 
@@ -104,6 +104,4 @@ def name_of(function: object) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     name = str(getattr(function, "__name__", type(function).__name__))
-    if name == "<lambda>" and (code := getattr(inspect.unwrap(function), "__code__", None)):  # type: ignore[arg-type]
-        return f"<lambda> ({pathlib.PurePath(code.co_filename).name}:{code.co_firstlineno})"
-    return name
+    return describe(function) if name == "<lambda>" else name

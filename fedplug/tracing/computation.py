@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from fedplug import ir as nodes
 from fedplug.ir.equality import without_containers
 from fedplug.tracing.arguments import Body, name_of, pack_arguments
-from fedplug.tracing.context import Context, current_context
+from fedplug.tracing.context import Context, check_within, current_context
 from fedplug.types import FunctionType, StructType, Type, to_type
 from fedplug.types.containers import Names
 
@@ -68,6 +68,7 @@ class Computation:
         return Computation(node, spec, self.owner)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        check_within(self.owner, "A closure", self._type)
         return current_context().invoke(self, pack_arguments(self._type.parameter, args, kwargs))
 
     def __eq__(self, other: object) -> bool:

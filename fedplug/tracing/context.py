@@ -40,6 +40,17 @@ def current_context() -> Context:
     return _innermost.get(_default)
 
 
+def check_within(owner: Context | None, what: str, spec: Type) -> None:
+    """Raises unless the trace `owner`, whose names `what` uses, is still being recorded."""
+    context: Context | None = current_context()
+    while owner is not None and context is not owner:
+        if (context := getattr(context, "parent", None)) is None:
+            raise ContextError(
+                f"{what} of type {spec} was used outside the computation that made it. "
+                "Pass it as an argument instead."
+            )
+
+
 def entering(context: Context) -> contextlib.AbstractContextManager[None]:
     """Makes `context` the innermost one within a block."""
     return assigned(_innermost, context)

@@ -10,7 +10,7 @@ from fedplug import ir
 from fedplug.registry import registry
 from fedplug.tracing.arguments import pack_arguments
 from fedplug.tracing.computation import Computation, Polymorphic
-from fedplug.tracing.context import Context, ContextError, current_context
+from fedplug.tracing.context import Context, ContextError, check_within, current_context
 from fedplug.types import (
     AbstractType,
     FederatedType,
@@ -281,13 +281,6 @@ def _struct(
 
 def _in_scope(value: Value) -> ir.Node:
     """Returns the node, unless its names belong to a trace that has ended."""
-    if value._node.free_variables and value._owner is not None:
-        context: Context | None = current_context()
-        while context is not value._owner:
-            if not isinstance(context, Trace):
-                raise ContextError(
-                    f"A traced value of type {value.type_signature} was used outside the "
-                    "computation that made it. Pass it as an argument instead."
-                )
-            context = context.parent
+    if value._node.free_variables:
+        check_within(value._owner, "A traced value", value.type_signature)
     return value._node
