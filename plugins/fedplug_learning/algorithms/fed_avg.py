@@ -8,6 +8,9 @@ import tensorflow as tf
 import fedplug as fp
 from fedplug_learning.models.functional import FunctionalModel
 
+# Too small to change a count, but it makes a mean over no examples 0 where it would be 0 / 0.
+_NEGLIGIBLE = np.finfo(np.float32).tiny
+
 
 def fed_avg_round(model: FunctionalModel, rate: float) -> fp.Computation:
     """Returns one round, from weights and clients' batches to weights, mean loss and examples.
@@ -17,10 +20,10 @@ def fed_avg_round(model: FunctionalModel, rate: float) -> fp.Computation:
     """
     weights_type, data_type = model.weights_type, fp.SequenceType(model.batch_type)
     # Weights or their weighted change, then the loss added up over examples, then their number.
-    tally_type = fp.to_type((weights_type, np.float32, np.int64))
+    tally_type = fp.to_type((weights_type, np.float32, np.float32))
 
     def start(weights: Any) -> Any:
-        return weights, 0.0, np.int64(0)
+        return weights, 0.0, 0.0
 
     def step(tally: Any, batch: Any) -> Any:
         (weights, loss_sum, examples), (features, labels) = tally, batch
@@ -31,20 +34,18 @@ def fed_avg_round(model: FunctionalModel, rate: float) -> fp.Computation:
             loss = tf.reduce_mean(losses)
         gradients = tape.gradient(loss, weights)
         moved = tuple(w - rate * g for w, g in zip(weights, gradients, strict=True))
-        return moved, loss_sum + tf.reduce_sum(losses), examples + tf.size(labels, tf.int64)
+        size = tf.cast(tf.size(labels), tf.float32)
+        return moved, loss_sum + tf.reduce_sum(losses), examples + size
 
     def weigh_change(initial: Any, tally: Any) -> Any:
         trained, loss_sum, examples = tally
-        share = tf.cast(examples, tf.float32)
-        change = tuple(share * (new - old) for new, old in zip(trained, initial, strict=True))
+        change = tuple(examples * (new - old) for new, old in zip(trained, initial, strict=True))
         return change, loss_sum, examples
 
-    def apply_mean_change(weights: Any, total: Any) -> Any:
+    def apply_mean_change(weights: fp.Value, total: fp.Value) -> Any:
         change, loss_sum, examples = total
-        # With no examples every sum is zero, and the weights stay as they are.
-        divisor = tf.cast(tf.maximum(examples, 1), tf.float32)
-        moved = tuple(w + c / divisor for w, c in zip(weights, change, strict=True))
-        return moved, loss_sum / divisor, examples
+        divisor = examples + _NEGLIGIBLE
+        return weights + change / divisor, loss_sum / divisor, examples
 
     local = fp.tensorflow.computation
 
@@ -56,7 +57,7 @@ def fed_avg_round(model: FunctionalModel, rate: float) -> fp.Computation:
     def run_round(weights: fp.Value, data: fp.Value) -> Any:
         train = fp.federated_computation(train_client, weights_type, data_type)
         total = fp.federated_sum(fp.federated_map(train, (fp.federated_broadcast(weights), data)))
-        update = local(apply_mean_change, weights_type, tally_type)
+        update = fp.federated_computation(apply_mean_change, weights_type, tally_type)
         return fp.federated_map(update, (weights, total))
 
     computation: fp.Computation = fp.federated_computation(

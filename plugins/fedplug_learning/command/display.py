@@ -12,6 +12,8 @@ from fedplug_learning.command.run_folder import Metrics, RunFolder
 from fedplug_learning.data.examples import Population
 
 _PLAIN_PROGRESS_LINES = 10
+# Leaves room for the scores on a terminal of 80 columns.
+_BAR_WIDTH = 16
 
 
 class Display:
@@ -43,7 +45,7 @@ class Display:
         with progress.Progress(
             progress.TextColumn("Round   "),
             progress.MofNCompleteColumn(),
-            progress.BarColumn(),
+            progress.BarColumn(bar_width=_BAR_WIDTH),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             progress.TextColumn("{task.description}"),
             console=self._console,
