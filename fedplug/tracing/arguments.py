@@ -104,4 +104,4 @@ def name_of(function: object) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     name = str(getattr(function, "__name__", type(function).__name__))
-    return describe(function) if name == "<lambda>" else name
+    return describe(function).replace("`", "") if name == "<lambda>" else name

@@ -30,7 +30,7 @@ def trace_lambda(body: Body, parent: Trace | None = None) -> ir.Lambda:
     trace = Trace(parent)
     name = parameter = None
     if body.parameter is not None:
-        name = trace.names.fresh(f"{body.name.split(' ')[0].strip('`<>_')}_arg")
+        name = trace.names.fresh(f"{body.name.split(' ')[0].strip('<>_')}_arg")
         parameter = Value(ir.Reference(name, body.parameter), trace)
     with entering(trace):
         returned = body(parameter)
