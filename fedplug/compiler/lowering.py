@@ -41,9 +41,9 @@ def _lower(root: ir.Node, plugins: Registry, within: tuple[str, ...]) -> ir.Node
     lowered: dict[ir.Node, ir.Node] = {}
 
     def replace(node: ir.Node) -> ir.Node:
-        if not (
-            isinstance(node, ir.Intrinsic) and isinstance(how := plugins.find(node.uri), Lowering)
-        ):
+        if not (isinstance(node, ir.Intrinsic) and node.uri in plugins.intrinsics):
+            return node
+        if not isinstance(how := plugins.find(node.uri), Lowering):
             return node
         if len(within) > _MOST_NESTED_LOWERINGS:
             owner = plugins.intrinsics.owner(node.uri)

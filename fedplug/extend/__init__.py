@@ -1,6 +1,7 @@
 """What a plugin imports, besides `fedplug` and its `ir`, `types`, `values` and `serialization`."""
 
 from fedplug.compiler import Effects, lower
+from fedplug.compiler.builders import call_intrinsic
 from fedplug.executors import Closure, LocalExecutor
 from fedplug.executors.clients import AtClient, Cohort
 from fedplug.executors.draws import Draws, current_draws, next_key
@@ -73,6 +74,7 @@ __all__ = [
     "Strategy",
     "StrategyFactory",
     "Syntax",
+    "call_intrinsic",
     "check_stop",
     "coerce",
     "current_draws",

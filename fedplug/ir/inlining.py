@@ -5,7 +5,8 @@ from typing import TypeAlias
 
 import attrs
 
-from fedplug.ir.nodes import Block, Call, Lambda, Node, Reference, Selection, Struct
+from fedplug.ir.building import is_work, let
+from fedplug.ir.nodes import Block, Call, Lambda, Node, Reference, Selection, Struct, require_node
 from fedplug.ir.scopes import NameSupply
 from fedplug.support.recursion import Steps, trampoline
 from fedplug.types import StructType, Type
@@ -20,7 +21,7 @@ class _Function:
 @attrs.frozen(eq=False)
 class _Tuple:
     elements: tuple["_Known", ...]
-    type: StructType
+    node: Struct
 
 
 # What is known of a value before the program runs. A node here never holds a call.
@@ -34,16 +35,8 @@ def inline(node: Node) -> Node:
     Each lambda's body becomes one block that binds its calls. Every call still runs as often as it
     did, and in the same order, so this is safe whatever their effects. The type is kept.
     """
-    result = trampoline(_Inliner(node).body(node, {}))
+    result = trampoline(_Inliner(require_node(node, "the tree")).body(node, {}))
     return node if result == node else result
-
-
-def widen(node: Node, spec: Type) -> Node:
-    """Returns `node` as a value of the type `spec`, which must be assignable from its own."""
-    if node.type_signature == spec:
-        return node
-    spec.check_assignable_from(node.type_signature)
-    return Block([("value", node)], Reference("value", spec))
 
 
 class _Inliner:
@@ -54,7 +47,7 @@ class _Inliner:
         calls: _Locals = []
         value = yield self._evaluate(node, scope, calls, None)
         result: Node = yield self._node(value, node.type_signature, calls)
-        return Block(calls, result) if calls else result
+        return let(calls, result)
 
     def _evaluate(
         self, node: Node, scope: dict[str, _Known], calls: _Locals, name: str | None
@@ -70,7 +63,7 @@ class _Inliner:
                 elements = []
                 for child in node.children:
                     elements.append((yield self._evaluate(child, scope, calls, None)))
-                value = _Tuple(tuple(elements), node.type_signature)
+                value = _Tuple(tuple(elements), node)
             case Selection():
                 source = yield self._evaluate(node.source, scope, calls, None)
                 known = isinstance(source, _Tuple)
@@ -82,6 +75,8 @@ class _Inliner:
                 value = yield self._evaluate(node.result, scope, calls, name)
             case Call():
                 value = yield self._call(node, scope, calls, name)
+            case _ if is_work(node):
+                value = self._bind(node, calls, name)
         return value
 
     def _call(
@@ -96,7 +91,9 @@ class _Inliner:
             result: _Known = yield self._evaluate(function.node.result, inner, calls, name)
             return result
         argument = argument and (yield self._node(argument, None, calls))
-        return self._bind(Call(function, argument), calls, name)
+        return self._bind(
+            node.with_children([function, argument][: len(node.children)]), calls, name
+        )
 
     def _bind(self, node: Node, calls: _Locals, name: str | None) -> Reference:
         name = self._names.fresh(name)
@@ -106,11 +103,13 @@ class _Inliner:
     def _node(self, value: _Known, spec: Type | None, calls: _Locals) -> Steps[Node]:
         """Returns the node for `value`; of exactly the type `spec`, if one is given."""
         if isinstance(value, _Tuple):
-            struct = spec if isinstance(spec, StructType) else value.type
+            struct = spec if isinstance(spec, StructType) else value.node.type_signature
             elements = []
-            for element, (name, element_type) in zip(value.elements, struct.items(), strict=True):
-                elements.append((name, (yield self._node(element, spec and element_type, calls))))
-            return Struct(elements, struct.python_container)
+            for element, element_type in zip(value.elements, struct, strict=True):
+                elements.append((yield self._node(element, spec and element_type, calls)))
+            if struct is value.node.type_signature:
+                return value.node.with_children(elements)
+            return Struct(zip(struct.names, elements, strict=True), struct.python_container)
         if isinstance(value, _Function):
             function, scope = value.node, dict(value.scope)
             parameter = function.parameter_name and self._names.fresh(function.parameter_name)

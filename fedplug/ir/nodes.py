@@ -4,6 +4,7 @@ A node works out its type, hash and free variables from its children when it is 
 them needs a traversal. Constructors check only what they can see: scopes are checked elsewhere.
 """
 
+import operator
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -58,12 +59,30 @@ class Node:
 
     def with_children(self, children: Sequence["Node"]) -> "Node":
         """Returns this node over other children; itself if they are the same objects."""
-        if all(new is old for new, old in zip(children, self.children, strict=True)):
+        if len(children) != len(self.children):
+            raise ValueError(f"Expected {len(self.children)} children, but got {len(children)}.")
+        if all(map(operator.is_, children, self.children)):
             return self
         return self._rebuild(children)
 
     def _rebuild(self, children: Sequence["Node"]) -> "Node":
         return type(self)(*children)
+
+    def _retains_type(self, children: Sequence["Node"]) -> bool:
+        """Most rewrites keep every type, and then checking it again would be most of their cost."""
+        pairs = zip(children, self.children, strict=True)
+        return all(
+            isinstance(new, Node)
+            and (
+                new.type_signature is old.type_signature or new.type_signature == old.type_signature
+            )
+            for new, old in pairs
+        )
+
+    def _over(self, children: Sequence["Node"], **fields: object) -> "Node":
+        node = object.__new__(type(self))
+        node._set(self.type_signature, self.label, tuple(children), None, **fields)
+        return node
 
     def __hash__(self) -> int:
         return self._hash
@@ -99,7 +118,8 @@ class Node:
         return constructor(self)
 
 
-def _node(value: object, what: str) -> Node:
+def require_node(value: object, what: str) -> Node:
+    """Returns `value`, or raises TypeError if it is not a node."""
     if not isinstance(value, Node):
         raise TypeError(f"Expected {what} to be an IR node, but got {type(value).__name__}.")
     return value
@@ -221,7 +241,7 @@ class Lambda(Node):
     result: Node
 
     def __init__(self, name: str | None, type: Any, result: Node) -> None:
-        spec = FunctionType(type, _node(result, "a lambda's result").type_signature)
+        spec = FunctionType(type, require_node(result, "a lambda's result").type_signature)
         name = None if type is None else _text(name, "a parameter's name")
         free = result.free_variables - {name}
         fields = {"parameter_name": name, "parameter_type": spec.parameter, "result": result}
@@ -244,8 +264,8 @@ class Block(Node):
     last_uses: tuple[frozenset[str], ...]
 
     def __init__(self, locals: Iterable[tuple[str, Node]], result: Node) -> None:
-        bound = tuple((_text(n, "a local's name"), _node(v, "a local")) for n, v in locals)
-        live, last_uses = set(_node(result, "a block's result").free_variables), []
+        bound = tuple((_text(n, "a local's name"), require_node(v, "a local")) for n, v in locals)
+        live, last_uses = set(require_node(result, "a block's result").free_variables), []
         for name, value in reversed(bound):
             live.discard(name)
             last_uses.append(value.free_variables - live)
@@ -270,14 +290,19 @@ class Call(Node):
     argument: Node | None
 
     def __init__(self, fn: Node, arg: Node | None = None) -> None:
-        given = None if arg is None else _node(arg, "an argument").type_signature
-        result = result_of_call(_node(fn, "a function").type_signature, given)
+        given = None if arg is None else require_node(arg, "an argument").type_signature
+        result = result_of_call(require_node(fn, "a function").type_signature, given)
         self._set(
             result, arg is None, (fn,) if arg is None else (fn, arg), function=fn, argument=arg
         )
 
     def arguments(self) -> tuple[Any, ...]:
         return self.children
+
+    def _rebuild(self, children: Sequence[Node]) -> Node:
+        if not self._retains_type(children):
+            return Call(*children)
+        return self._over(children, function=children[0], argument=self.argument and children[1])
 
 
 def result_of_call(function: Type, argument: Type | None) -> Type:
@@ -299,7 +324,7 @@ class Struct(Node):
 
     def __init__(self, elements: Any, container: type[Any] | None = None) -> None:
         names, nodes = named_elements(elements)
-        types = [_node(node, "a struct's element").type_signature for node in nodes]
+        types = [require_node(node, "a struct's element").type_signature for node in nodes]
         self._set(struct_type(zip(names, types, strict=True), container), None, nodes)
 
     @property
@@ -313,6 +338,8 @@ class Struct(Node):
         return (elements,) if container is None else (elements, container)
 
     def _rebuild(self, children: Sequence[Node]) -> Node:
+        if self._retains_type(children):
+            return self._over(children)
         spec = self.type_signature
         return Struct(zip(spec.names, children, strict=True), spec.python_container)
 
@@ -326,7 +353,7 @@ class Selection(Node):
     index: int
 
     def __init__(self, source: Node, name: str | None = None, index: int | None = None) -> None:
-        spec = _node(source, "a selection's source").type_signature
+        spec = require_node(source, "a selection's source").type_signature
         if not isinstance(spec, StructType):
             raise TypeError(f"Only a struct can be selected from, not {spec}.")
         key = index if name is None else name

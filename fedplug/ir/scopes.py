@@ -36,9 +36,8 @@ class Scope(Generic[T]):
     def bind(self, name: str | None, meaning: T) -> None:
         self._bindings.setdefault(name, []).append(meaning)
 
-    def unbind(self, names: Iterable[str | None]) -> None:
-        for name in names:
-            self._bindings[name].pop()
+    def unbind(self, names: Iterable[str | None]) -> list[T]:
+        return [self._bindings[name].pop() for name in names]
 
     def get(self, name: str) -> T | None:
         meanings = self._bindings.get(name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from fedplug.ir.nodes import Node
+from fedplug.ir.nodes import Node, require_node
 from fedplug.support.recursion import Steps, trampoline
 
 
@@ -22,17 +22,30 @@ def transform_postorder(node: Node, transform: Callable[[Node], Node]) -> Node:
 
     Untouched subtrees stay the same objects. A shared subtree is transformed once.
     """
+    return _transform(node, lambda _: None, transform)
+
+
+def transform_preorder(node: Node, transform: Callable[[Node], Node | None]) -> Node:
+    """Replaces the outermost nodes for which `transform` gives a node, and enters the rest."""
+    return _transform(node, transform, lambda part: part)
+
+
+def _transform(
+    node: Node, before: Callable[[Node], Node | None], after: Callable[[Node], Node]
+) -> Node:
     done: dict[int, Node] = {}
 
     def visit(current: Node) -> Steps[Node]:
         if id(current) not in done:
-            children = []
-            for child in current.children:
-                children.append((yield visit(child)))
-            done[id(current)] = transform(current.with_children(children))
+            if (replacement := before(current)) is None:
+                children = []
+                for child in current.children:
+                    children.append((yield visit(child)))
+                replacement = after(current.with_children(children))
+            done[id(current)] = replacement
         return done[id(current)]
 
-    return trampoline(visit(node))
+    return trampoline(visit(require_node(node, "the tree")))
 
 
 def free_variables(node: Node) -> frozenset[str]:

@@ -1,0 +1,70 @@
+"""Short ways to build nodes, and to take them apart."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from fedplug.ir.nodes import Block, Call, Intrinsic, Lambda, Node, Reference, Selection, Struct
+from fedplug.ir.scopes import NameSupply
+from fedplug.types import FunctionType, Type
+
+
+def let(locals: Iterable[tuple[str, Node]], result: Node) -> Node:
+    """Returns a block, or with no locals just its result."""
+    bound = list(locals)
+    return Block(bound, result) if bound else result
+
+
+def function(parameter: Type, body: Callable[[Reference], Node], *uses: Node) -> Lambda:
+    """Returns `(arg -> body(arg))`. The parameter has another name if any of `uses` reads `arg`."""
+    name = NameSupply(name for node in uses for name in node.free_variables).fresh("arg")
+    return Lambda(name, parameter, body(Reference(name, parameter)))
+
+
+def element(struct: Node, index: int) -> Node:
+    """Returns one element of a node of struct type. The others are not evaluated."""
+    if isinstance(struct, Struct):
+        return struct.children[index]
+    return Selection(struct, index=index)
+
+
+def widen(node: Node, spec: Type) -> Node:
+    """Returns `node` as a value of the type `spec`, which must be assignable from its own."""
+    if node.type_signature == spec:
+        return node
+    spec.check_assignable_from(node.type_signature)
+    return Block([("value", node)], Reference("value", spec))
+
+
+def prune_locals(block: Block, required: Sequence[bool] | None = None) -> Node:
+    """Drops the locals that nothing reads, except those whose flag in `required` is set."""
+    live, kept = set(block.result.free_variables), []
+    for position, (name, value) in reversed(list(enumerate(block.locals))):
+        if name in live or (required and required[position]):
+            kept.append((name, value))
+            live.discard(name)
+            live |= value.free_variables
+    return block if kept and len(kept) == len(block.locals) else let(reversed(kept), block.result)
+
+
+def called_uri(node: Node) -> str | None:
+    """Returns the URI of the intrinsic that `node` calls, if it is such a call."""
+    if isinstance(node, Call) and isinstance(node.function, Intrinsic):
+        return node.function.uri
+    return None
+
+
+def is_work(node: Node) -> bool:
+    """Tells whether `node` itself runs something: it is a call, or an intrinsic that is a value."""
+    is_value = not isinstance(node.type_signature, FunctionType)
+    return isinstance(node, Call) or (isinstance(node, Intrinsic) and is_value)
+
+
+def does_work(node: Node) -> bool:
+    """Tells whether evaluating `node` runs anything. A lambda's body does not run yet."""
+    pending, seen = [node], set()
+    while pending:
+        if is_work(current := pending.pop()):
+            return True
+        if id(current) not in seen and not isinstance(current, Lambda):
+            seen.add(id(current))
+            pending += current.children
+    return False
