@@ -9,5 +9,5 @@ pack.strategy("reference", "fedplug_strategies.reference:Reference")
 pack.strategy(
     "compiled",
     "fedplug_strategies.compiled.strategy:Compiled",
-    passes=["lower-intrinsics", "inline-calls", "remove-unused-locals", "fuse-client-stages"],
+    passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages"],
 )

@@ -2,6 +2,7 @@
 
 import os
 
+from fedplug import ir
 from fedplug.extend import Pack
 
 # Lets each shard's session have its own thread pool, and leaves the user's own ops every core.
@@ -11,3 +12,15 @@ os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 pack = Pack("fedplug.tensorflow", api=1, prefix="")
 pack.backend("tensorflow", "fedplug_tensorflow.backend:TensorFlowBackend")
 pack.export("tensorflow", "fedplug_tensorflow.api")
+
+
+@pack.compiler_pass(
+    "compile-to-tensorflow",
+    phase="optimize",
+    after=["fuse-federated-maps", "merge-aggregations", "remove-lambdas-and-blocks"],
+)
+def compile_to_tensorflow(node: ir.Node) -> ir.Node:
+    """Turns local code into one TensorFlow payload of the same type."""
+    from fedplug_tensorflow import compiling  # It imports TensorFlow.
+
+    return compiling.compile_to_tensorflow(node)
