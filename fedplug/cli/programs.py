@@ -1,0 +1,59 @@
+"""Finds the program that a command line names."""
+
+import importlib
+import operator
+import pathlib
+import re
+import sys
+from typing import Annotated, TypeAlias
+
+import typer
+
+from fedplug.runtime import load
+from fedplug.support.naming import suggest
+from fedplug.tracing.computation import Computation, Polymorphic
+
+Program: TypeAlias = Annotated[
+    str, typer.Argument(metavar="PROGRAM", help="A saved file, or module:name.")
+]
+Trusted: TypeAlias = Annotated[
+    bool,
+    typer.Option("--trusted", help="Load a file that could reach files, the network or Python."),
+]
+
+_IMPORTABLE = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
+
+
+def load_program(text: str, trusted: bool = False) -> Computation:
+    """Returns the computation in the file `text` or, if there is none, at `module:name`."""
+    reference = _IMPORTABLE.fullmatch(text)
+    if reference and not pathlib.Path(text).exists():
+        return _imported(reference[1], reference[2])
+    try:
+        return load(text, trusted)
+    except FileNotFoundError:
+        raise FileNotFoundError(
+            f"There is no file {text}. A program is a saved file, or module:name."
+        ) from None
+    except PermissionError as error:
+        raise PermissionError(str(error).replace("trusted=True", "--trusted")) from None
+
+
+def _imported(module_name: str, name: str) -> Computation:
+    # An installed script, unlike `python -m`, does not search the current directory.
+    if (here := str(pathlib.Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py"))
+    except (ImportError, SyntaxError) as error:
+        raise ValueError(f"Cannot import {module_name}: {error}.") from error
+    try:
+        found = operator.attrgetter(name)(module)
+    except AttributeError:
+        hint = suggest(name, vars(module))
+        raise ValueError(f"The module {module_name} has no {name!r}.{hint}") from None
+    if isinstance(found, Polymorphic):
+        raise TypeError(f"{module_name}:{name} is polymorphic. Give it its parameter types.")
+    if not isinstance(found, Computation):
+        raise TypeError(f"{module_name}:{name} is a {type(found).__name__}, not a computation.")
+    return found
