@@ -1,45 +1,56 @@
 """The `fedplug` command. Plugins add subcommands to it."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from fedplug.cli.plugins import plugins
+from fedplug.cli.builtin import BUILT_IN
+from fedplug.executors.eager import PayloadError
 from fedplug.registry import registry
 
 __all__ = ["main"]
 
-# What bad input raises. Anything else is a fault of ours, and keeps its traceback.
-_REFUSALS = (ValueError, TypeError, OSError, OverflowError, NotImplementedError, MemoryError)
+# What bad input raises. The message of anything else may make no sense without its class.
+_REFUSALS = (ValueError, TypeError, OSError, OverflowError, NotImplementedError, PayloadError)
 
 
-def _application(wanted: str | None) -> typer.Typer:
+def _application(wanted: str) -> typer.Typer:
     application = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     application.callback(help="Federated computation, built from plugins.")(lambda: None)
-    application.command()(plugins)
-    commands = registry().commands
-    for name in commands:
-        # Only the command that runs is imported.
-        if name == wanted:
-            application.command(name)(commands[name].load())
-        else:
-            application.command(name, help=commands.claims(name)[0][1].summary)(lambda: None)
+    if wanted in BUILT_IN:
+        application.command(wanted)(BUILT_IN[wanted].load())
+    elif wanted.startswith("-"):
+        commands = registry().commands
+        added = {name: commands.claims(name)[0][1] for name in commands if name not in BUILT_IN}
+        for name, command in {**BUILT_IN, **added}.items():
+            # Only the command that runs is imported.
+            application.command(name, help=command.summary)(lambda: None)
+    elif wanted in registry().commands:
+        application.command(wanted)(registry().commands[wanted].load())
+    else:
+        raise ValueError(registry().commands.why_missing(wanted, BUILT_IN))
     return application
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs a command, and returns its exit status. Bad input gets one line on standard error."""
+    """Runs a command, and returns its exit status. A failure gets one line on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         status = _application(arguments[0])(arguments, prog_name="fedplug", standalone_mode=False)
     except typer.TyperException as error:
         return _refuse(error.format_message(), status=2)
-    except _REFUSALS as error:
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Exception as error:
         if os.environ.get("FEDPLUG_TRACEBACK"):
             raise
-        return _refuse(" ".join([str(error), *getattr(error, "__notes__", ())]), status=1)
+        message = " ".join([str(error), *getattr(error, "__notes__", ())])
+        if not isinstance(error, _REFUSALS):
+            message = f"{type(error).__name__}: {message} (FEDPLUG_TRACEBACK=1 shows where.)"
+        return _refuse(message, status=1)
     return status if isinstance(status, int) else 0
 
 

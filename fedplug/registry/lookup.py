@@ -70,14 +70,14 @@ class Table(Generic[R]):
             f"Choose one with deployment(prefer=[{claims[0][0].name!r}])."
         )
 
-    def why_missing(self, name: str) -> str:
+    def why_missing(self, name: str, others: Iterable[str] = ()) -> str:
         """Explains why nothing has this name, and what might mend that."""
         if name in self._disabled:
             return f"The {self._noun} {name!r} is disabled in this deployment."
         broken = [
             f" The plugin {p} is broken. {p.error}" for p in self._registry.plugins if p.error
         ]
-        hints = suggest(name, self._claims) + "".join(broken)
+        hints = suggest(name, {*self._claims, *others}) + "".join(broken)
         return f"No installed plugin registers the {self._noun} {name!r}.{hints}"
 
 
