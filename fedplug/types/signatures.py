@@ -12,7 +12,7 @@ from fedplug.types.core import AbstractType, FunctionType, StructType, TensorTyp
 from fedplug.types.dtypes import FAMILIES
 from fedplug.types.notation import parse_type
 
-# The notation, or a function from the argument's type to the result's.
+# The notation, or a function from the argument's type to the result's, or to the whole function's.
 SignatureSpec: TypeAlias = str | Callable[[Any], Any]
 
 _CONSTRAINTS: dict[str, Callable[[Type], bool]] = {
@@ -97,7 +97,8 @@ class Signature:
     def instantiate(self, argument: Type | None) -> FunctionType:
         """Returns the function's type when it is called on an `argument` of this type."""
         if self.rule is not None:
-            return FunctionType(argument, to_type(self.rule(argument)))
+            given = to_type(self.rule(argument))
+            return given if isinstance(given, FunctionType) else FunctionType(argument, given)
         if not isinstance(self.pattern, FunctionType):
             raise TypeError(f"A value of type {self.pattern} cannot be called.")
         if self.parameter is None or argument is None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from fedplug import CLIENTS, SERVER, FederatedType, FunctionType, StructType, Type, Value, to_value
 from fedplug.extend import CallContext, Closure, IntrinsicFunction
-from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
+from fedplug_intrinsics.folding import operator_type, state_parameter, typed_fold
 from fedplug_intrinsics.primitives import primitive
 from fedplug_intrinsics.zipping import placed
 
@@ -16,11 +16,13 @@ def _aggregated(spec: StructType) -> Type:
     state_parameter(accumulate)
     state = accumulate.children()[-1]
     state.check_assignable_from(zero, "`zero`")
-    check_operator(accumulate, state, value.member, "accumulate")
-    check_operator(merge, state, state, "merge")
+    accumulate = operator_type(accumulate, state, value.member, "accumulate")
+    merge = operator_type(merge, state, state, "merge")
     result = report.result if isinstance(report, FunctionType) else report
     FunctionType(state, result).check_assignable_from(report, "`report`")
-    return FederatedType(result, SERVER)
+    each = FederatedType(value.member, CLIENTS)
+    operands = StructType([each, state, accumulate, merge, FunctionType(state, result)])
+    return FunctionType(operands, FederatedType(result, SERVER))
 
 
 async def _run(

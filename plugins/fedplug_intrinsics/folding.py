@@ -45,6 +45,8 @@ def state_parameter(op: Type) -> Type:
     return parameter[0]
 
 
-def check_operator(op: Type, state: Type, element: Type, name: str) -> None:
-    """Raises unless `op` takes a state and an element, and gives a state."""
-    FunctionType(StructType([state, element]), state).check_assignable_from(op, f"`{name}`")
+def operator_type(op: Type, state: Type, element: Type, name: str) -> Type:
+    """Returns the type of a function from a state and an element to a state, which `op` must be."""
+    spec = FunctionType(StructType([state, element]), state)
+    spec.check_assignable_from(op, f"`{name}`")
+    return spec

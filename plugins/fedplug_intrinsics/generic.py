@@ -1,6 +1,7 @@
 """Arithmetic on tensors, on structs of them, and on placed values."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,14 @@ from fedplug import (
     TensorType,
     Type,
     Value,
-    ir,
     to_value,
 )
 from fedplug.extend import IntrinsicFunction
-from fedplug.types import contains, dtype_kind, is_made_of, is_static, map_tensors
+from fedplug.types import containers, contains, dtype_kind, is_made_of, is_static, map_tensors
 from fedplug_intrinsics.mapping import federated_map, federated_map_all_equal
 from fedplug_intrinsics.placing import federated_value
 from fedplug_intrinsics.registration import pack
-from fedplug_intrinsics.zipping import zip_at_clients
+from fedplug_intrinsics.zipping import zip_all_equal
 
 
 def _is_scalar(spec: Type) -> bool:
@@ -97,7 +97,8 @@ def _anywhere(kernel: IntrinsicFunction, left: Value, right: Value) -> Any:
             v if isinstance(v.type_signature, StructType) else [v] * len(spec)
             for v in (left, right)
         ]
-        return tuple(map(functools.partial(_anywhere, kernel), *sides))
+        results = list(map(functools.partial(_anywhere, kernel), *sides))
+        return containers.build(spec.python_container or containers.Struct, spec.names, results)
     assert isinstance(spec, FederatedType)
     pair = to_value(
         tuple(
@@ -107,30 +108,44 @@ def _anywhere(kernel: IntrinsicFunction, left: Value, right: Value) -> Any:
     )
     if spec.placement is SERVER or not spec.all_equal:
         return federated_map(kernel, pair)
-    # `federated_zip` forgets that its result is all-equal, so its type is stated here.
-    members = StructType([side.children()[0] for side in pair.type_signature.children()])
-    zipping = FunctionType(pair.type_signature, spec.with_children([members]))
-    return federated_map_all_equal(
-        kernel, to_value(ir.Intrinsic(zip_at_clients.uri, zipping))(pair)
-    )
+    return federated_map_all_equal(kernel, zip_all_equal(*pair))
 
 
-@pack.intrinsic(_same_kind)
+def _of_one_type(result: Callable[[StructType], Type]) -> Callable[[StructType], Type]:
+    def rule(spec: StructType) -> Type:
+        operands = StructType([_combined(*spec)] * 2)
+        operands.check_assignable_from(StructType(list(spec)), "the operands")
+        return FunctionType(spec.with_children(operands), result(spec))
+
+    return rule
+
+
+@pack.intrinsic(_of_one_type(_same_kind))
 def generic_plus(left: Value, right: Value) -> Any:
     """Adds element by element."""
     return _anywhere(tensor_add, left, right)
 
 
-@pack.intrinsic(_same_kind)
+@pack.intrinsic(_of_one_type(_same_kind))
 def generic_multiply(left: Value, right: Value) -> Any:
     """Multiplies element by element."""
     return _anywhere(tensor_multiply, left, right)
 
 
-@pack.intrinsic(_quotient)
+@pack.intrinsic(_of_one_type(_quotient))
 def generic_divide(left: Value, right: Value) -> Any:
     """Divides element by element. Integers give floats."""
     return _anywhere(tensor_divide, left, right)
+
+
+def arithmetic(
+    generic: IntrinsicFunction, kernel: IntrinsicFunction, left: Value, right: Value
+) -> Value:
+    """Calls a generic operator or, where a scalar or an unplaced operand is spread, its kernel."""
+    spec = _combined(left.type_signature, right.type_signature)
+    if all(spec.is_assignable_from(side.type_signature) for side in (left, right)):
+        return generic(left, right)
+    return to_value(_anywhere(kernel, left, right))
 
 
 @pack.intrinsic("T")

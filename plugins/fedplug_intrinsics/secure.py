@@ -23,12 +23,12 @@ _SIGNATURE = Signature.of("<{V}@CLIENTS,M> -> V@SERVER", V="integer, known shape
 
 
 def _summed(spec: StructType) -> Type:
-    result = _SIGNATURE.instantiate(spec).result
-    if not _bounds(spec[1], result.children()[0]):
+    instance = _SIGNATURE.instantiate(spec)
+    if not _bounds(spec[1], instance.result.children()[0]):
         raise TypeError(
             f"Expected one integer, or one for each tensor of {spec[0]}, but got {spec[1]}."
         )
-    return result
+    return instance
 
 
 def _bounds(bound: Type, value: Type) -> bool:

@@ -22,7 +22,7 @@ def _selected(spec: Type) -> Type:
         raise TypeError(
             f"Expected keys of type {{int32[N]}}@CLIENTS for a fixed N, but got {keys}."
         )
-    return instance.result
+    return instance
 
 
 async def _run(context: CallContext, keys: Any, max_key: Any, state: Any, fn: Closure) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 from fedplug import (
     FederatedType,
+    FunctionType,
     SequenceType,
     StructType,
     Type,
@@ -15,7 +16,7 @@ from fedplug import (
 from fedplug.extend import CallContext, Closure, current_trace
 from fedplug.types import contains
 from fedplug_intrinsics import wide
-from fedplug_intrinsics.folding import check_operator, state_parameter, typed_fold
+from fedplug_intrinsics.folding import operator_type, state_parameter, typed_fold
 from fedplug_intrinsics.generic import generic_zero
 from fedplug_intrinsics.mapping import federated_map
 from fedplug_intrinsics.primitives import primitive
@@ -33,10 +34,10 @@ def _reduced(spec: StructType) -> Type:
     accepted, returned = state_parameter(op), op.children()[-1]
     state = returned if returned.is_assignable_from(zero) else accepted
     state.check_assignable_from(zero, "`zero`")
-    check_operator(op, state, _element(sequence), "op")
+    op = operator_type(op, state, _element(sequence), "op")
     if contains(state, FederatedType):
         raise TypeError(f"A sequence is folded in one place, so its state cannot be {state}.")
-    return state
+    return FunctionType(StructType([sequence, state, op]), state)
 
 
 @primitive("sequence_reduce", _reduced, traceable=True)

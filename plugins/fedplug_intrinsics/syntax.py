@@ -1,12 +1,12 @@
 """What selection, arithmetic and automatic zipping mean for traced values."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
-from fedplug import TensorType, Type, Value, federated_computation, to_value
+from fedplug import CLIENTS, FederatedType, TensorType, Type, Value, federated_computation, to_value
 from fedplug.extend import IntrinsicFunction, coerce
-from fedplug_intrinsics.generic import generic_divide, generic_multiply, generic_plus
-from fedplug_intrinsics.mapping import federated_map
+from fedplug_intrinsics import generic
+from fedplug_intrinsics.mapping import federated_map, federated_map_all_equal
 from fedplug_intrinsics.registration import pack
 from fedplug_intrinsics.zipping import federated_zip
 
@@ -14,9 +14,11 @@ pack.syntax("zip")(federated_zip)
 
 
 @pack.syntax("select")
-def _select(value: Value, key: int | str | slice) -> Value:
-    [member] = value.type_signature.children()
-    return federated_map(federated_computation(lambda struct: struct[key], member), value)
+def _select(value: Value, key: int | str | range) -> Value:
+    spec = value.type_signature
+    shared = isinstance(spec, FederatedType) and spec.placement is CLIENTS and spec.all_equal
+    select = federated_computation(lambda struct: struct[key], *spec.children())
+    return (federated_map_all_equal if shared else federated_map)(select, value)
 
 
 def _first_tensor(spec: Type) -> Type | None:
@@ -33,10 +35,10 @@ def _operand(value: Any, other: Any) -> Value:
     return coerce(value, _first_tensor(spec) if type(value) in (int, float, complex) else spec)
 
 
-def _arithmetic(operator: IntrinsicFunction, left: Any, right: Any) -> Value:
-    return operator(_operand(left, right), _operand(right, left))
+def _operator(intrinsic: IntrinsicFunction, kernel: IntrinsicFunction) -> Callable[..., Value]:
+    return lambda a, b: generic.arithmetic(intrinsic, kernel, _operand(a, b), _operand(b, a))
 
 
-pack.syntax("add")(functools.partial(_arithmetic, generic_plus))
-pack.syntax("multiply")(functools.partial(_arithmetic, generic_multiply))
-pack.syntax("divide")(functools.partial(_arithmetic, generic_divide))
+pack.syntax("add")(_operator(generic.generic_plus, generic.tensor_add))
+pack.syntax("multiply")(_operator(generic.generic_multiply, generic.tensor_multiply))
+pack.syntax("divide")(_operator(generic.generic_divide, generic.tensor_divide))

@@ -32,7 +32,7 @@ class _Assemble:
 
 
 @primitive("federated_zip_at_clients", functools.partial(_zipped, CLIENTS))
-async def zip_at_clients(context: CallContext, struct: Any) -> Any:
+async def _zip_at_clients(context: CallContext, struct: Any) -> Any:
     """Groups each client's values."""
     spec = context.parameter_type
     parts = values.flatten(struct, spec)
@@ -43,10 +43,18 @@ async def zip_at_clients(context: CallContext, struct: Any) -> Any:
     return values.PerClient(await context.clients.strategy.map(_Assemble(spec), *handles))
 
 
-@primitive("federated_zip_at_server", functools.partial(_zipped, SERVER))
-def _zip_at_server(context: CallContext, struct: Any) -> Any:
-    """Groups the server's values."""
+def _already_grouped(context: CallContext, struct: Any) -> Any:
+    """Groups values of which there is only one copy."""
     return struct
+
+
+_zip_at_server = primitive("federated_zip_at_server", functools.partial(_zipped, SERVER))(
+    _already_grouped
+)
+# `federated_zip` forgets that all clients have the same result, and this does not.
+zip_all_equal = primitive("federated_zip_all_equal", "<T@CLIENTS,U@CLIENTS> -> <T,U>@CLIENTS")(
+    _already_grouped
+)
 
 
 def federated_zip(value: Any) -> Value:
@@ -61,7 +69,7 @@ def federated_zip(value: Any) -> Value:
     first = leaves(spec)[0]
     if not isinstance(first, FederatedType):
         raise TypeError(f"federated_zip takes placed values, but {spec} holds an unplaced {first}.")
-    return (_zip_at_server if first.placement is SERVER else zip_at_clients)(struct)
+    return (_zip_at_server if first.placement is SERVER else _zip_at_clients)(struct)
 
 
 def placed(value: Any, what: str, member: Type | None = None) -> tuple[Value, FederatedType]:
