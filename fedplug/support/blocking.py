@@ -53,6 +53,8 @@ class _Loop:
             if not task.done():
                 task.cancel()
                 self.loop.run_until_complete(asyncio.wait([task]))
+            if not task.cancelled():
+                task.exception()  # Ctrl-C passes the task by, and asyncio would log it as lost.
 
 
 _this_thread = threading.local()

@@ -80,6 +80,11 @@ class Body:
     def name(self) -> str:
         return name_of(self.function)
 
+    @property
+    def description(self) -> str:
+        """Its name, file and line, by which errors refer to a payload made from it."""
+        return describe(self.function)
+
     def __call__(self, argument: Any) -> Any:
         if self.parameter is None:
             return self.function()

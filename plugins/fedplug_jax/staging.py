@@ -20,6 +20,7 @@ class JaxStager:
     """Builds one XLA program. It is traced in 64-bit mode, since running totals are 64-bit."""
 
     xp = jnp
+    needs_static = True
 
     def inline(self, payload: ir.Compiled, argument: Any) -> Any:
         exported, spec = read_program(payload).exported, payload.type_signature

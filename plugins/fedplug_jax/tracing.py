@@ -55,7 +55,7 @@ def _trace(body: Body, wide: bool) -> Computation:
         program = make_program(flat_body, parameter, body.name)
     # Later traces are for special cases, such as an empty batch, and may have narrower types.
     spec = FunctionType(body.parameter, result_types[0])
-    return Computation(ir.Compiled("jax", to_content(program), spec, body.name))
+    return Computation(ir.Compiled("jax", to_content(program), spec, body.description))
 
 
 class _Context:

@@ -28,7 +28,7 @@ def computation(*args: Any, result_type: Any) -> Any:
                     f"{spec}. Use `federated_map` to call it on a placed value."
                 )
         signature = FunctionType(body.parameter, result)
-        return Computation(ir.Compiled("python", LiveFunction(body), signature, body.name))
+        return Computation(ir.Compiled("python", LiveFunction(body), signature, body.description))
 
     if args and callable(args[0]) and not isinstance(args[0], type):
         return decorate(wrap, _with_signature(args[0]), *args[1:])

@@ -4,6 +4,7 @@ A dataset crosses a payload's boundary as a variant, whose components are the el
 `dataset_order`.
 """
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ import tensorflow as tf
 
 from fedplug import StructType, Type, to_type, values
 from fedplug.extend import StagedSequence
-from fedplug.types import containers, tensor_leaves
+from fedplug.types import containers, struct_type, tensor_leaves
 from fedplug_tensorflow.specs import dataset_order, tensor_spec, tf_dtype, to_tensor
 
 
@@ -88,7 +89,8 @@ def to_variant(sequence: Any, element: Type) -> Any:
 
 def from_staged(sequence: StagedSequence, element: Type) -> Any:
     """Returns a sequence within a compiled loop as a payload takes it."""
-    indices = tf.data.Dataset.range(sequence.start, sequence.stop, output_type=tf.int32)
+    bounds = (tf.cast(bound, tf.int64) for bound in (sequence.start, sequence.stop))
+    indices = tf.data.Dataset.range(*bounds, output_type=tf.int32)
     read = _unconverted(
         lambda index: _layout(element).to_components(
             values.flatten(sequence.element(index), element)
@@ -142,7 +144,27 @@ def in_containers(leaves: Iterator[Any], spec: Type) -> Any:
     container = spec.python_container
     if container is list:  # A dataset would read a list as one tensor.
         container = tuple
+    elif dataclasses.is_dataclass(container):
+        container = _stand_in(container)
     return containers.build(container, spec.names, [in_containers(leaves, part) for part in spec])
+
+
+@functools.cache
+def _stand_in(dataclass: Any) -> type:
+    """A dataset cannot hold a dataclass, but it can hold an attrs class with the same fields."""
+    fields = [field.name for field in dataclasses.fields(dataclass)]
+    stand_in: type = attrs.make_class(
+        dataclass.__name__, fields, class_body={"stands_for": dataclass}
+    )
+    return stand_in
+
+
+def element_type(spec: Type) -> Type:
+    """Returns the type of a dataset's element, with dataclasses in the place of their stand-ins."""
+    if not isinstance(spec, StructType):
+        return spec
+    container = getattr(spec.python_container, "stands_for", spec.python_container)
+    return struct_type(zip(spec.names, map(element_type, spec), strict=True), container)
 
 
 def leaves_of(value: Any, spec: Type) -> list[Any]:

@@ -21,7 +21,8 @@ _RANDOM = re.compile(
 _PRIVATE = re.compile(
     r"VarHandleOp|VarIsInitializedOp|(Read|Assign|AssignAdd|AssignSub)VariableOp|VariableShape"
     r"|DisableCopyOnRead|DestroyResourceOp|Resource(Gather|Scatter|Apply|SparseApply|Strided)\w*"
-    r"|Anonymous\w*Table\w*|LookupTable\w+|InitializeTable(V2|FromDataset)?"
+    r"|Anonymous\w*Table\w*|(Mutable|MutableDense)?HashTable(OfTensors)?V2"
+    r"|LookupTable\w+|InitializeTable(V2|FromDataset)?"
     r"|(Range|Tensor|TensorSlice|SparseTensorSlice|List|Reduce|Scan|Zip|Unbatch)Dataset"
     r"|DatasetToSingleElement|DatasetCardinality|Anonymous(Iterator|MemoryCache|SeedGenerator)\w*"
     r"|AnonymousRandomSeedGenerator|Dummy(SeedGenerator|MemoryCache|IterationCounter)"

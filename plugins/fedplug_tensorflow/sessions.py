@@ -2,7 +2,8 @@
 
 import collections
 import functools
-from collections.abc import Sequence
+import weakref
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -18,6 +19,14 @@ def _start_tensorflow() -> None:
         tf.constant(0)
 
 
+def _close(idle: Mapping[int, collections.deque[tuple[Any, Any]]]) -> None:
+    """A callable must go before its session, and both before TensorFlow is torn down."""
+    for sessions in idle.values():
+        while sessions:
+            session = sessions.pop()[0]
+            session.close()
+
+
 class SessionPool:
     """A session for each thread at work: threads that share one would queue for its pool."""
 
@@ -29,6 +38,7 @@ class SessionPool:
         self._idle: dict[int, collections.deque[tuple[Any, Any]]] = collections.defaultdict(
             collections.deque
         )
+        weakref.finalize(self, _close, self._idle)
 
     def __call__(self, arrays: Sequence[Array], cores: int) -> list[Array]:
         idle = self._idle[cores]

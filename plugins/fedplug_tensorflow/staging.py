@@ -28,6 +28,7 @@ class TensorFlowStager:
     """Builds one graph. If it is static, XLA compiles it, and its checks are carried as a flag."""
 
     xp = Namespace()
+    needs_static = False
 
     def __init__(self) -> None:
         self._static = False

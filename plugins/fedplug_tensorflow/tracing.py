@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.trackable.resource import ResourceTracker, resource_tracker_scope
 
 from fedplug import (
     Computation,
@@ -19,7 +20,7 @@ from fedplug import (
     ir,
     to_type,
 )
-from fedplug.extend import Body, describe, entering
+from fedplug.extend import Body, entering
 from fedplug.serialization import computation_pb2 as pb
 from fedplug.types import containers, leaves, struct_type
 from fedplug_tensorflow import datasets
@@ -65,10 +66,11 @@ def trace(body: Body) -> Computation:
             "Use `federated_map` to call it on a placed value."
         )
     result_types: list[Type] = []
+    made = ResourceTracker()
 
     def flat_body(*tensors: Any) -> list[Any]:
         creator = functools.partial(_local_variable, tf.compat.v1.get_default_graph())
-        with entering(_Context()), tf.variable_creator_scope(creator):
+        with entering(_Context()), tf.variable_creator_scope(creator), resource_tracker_scope(made):
             result = body(parameter and _to_python(iter(tensors), parameter))
         result_types.append(_type_of(result, f"the result of {body.name}"))
         return _to_tensors(result, result_types[-1])
@@ -78,7 +80,7 @@ def trace(body: Body) -> Computation:
     )
     graph, result_type = traced.graph, result_types[-1]
     message = pb.TensorFlow()
-    message.graph_def.Pack(_without_captures(graph, body.name), deterministic=True)
+    message.graph_def.Pack(_without_captures(graph, made.resources, body.name), deterministic=True)
     if parameter:
         _bind(message.parameter, parameter, iter(graph.inputs))
     _bind(message.result, result_type, iter(graph.outputs))
@@ -86,15 +88,13 @@ def trace(body: Body) -> Computation:
     content.traced = traced if content.count(b"PyFunc") else None
     content.lines = dict(_user_lines(graph))
     return Computation(
-        ir.Compiled(
-            "tensorflow", content, FunctionType(parameter, result_type), describe(body.function)
-        )
+        ir.Compiled("tensorflow", content, FunctionType(parameter, result_type), body.description)
     )
 
 
 def _local_variable(graph: Any, next_creator: Callable[..., Any], **options: Any) -> Any:
     """Keeps a variable in the payload's graph, where `tf.function` would lift it and share it."""
-    value = options.get("initial_value")
+    value: Any = options.get("initial_value")
     options["experimental_enable_variable_lifting"] = False
     if tf.is_symbolic_tensor(value):
         options["initial_value"], graph = lambda: value, value.graph
@@ -104,16 +104,28 @@ def _local_variable(graph: Any, next_creator: Callable[..., Any], **options: Any
         return next_creator(**options)
 
 
-def _without_captures(graph: Any, name: str) -> Any:
+def _without_captures(graph: Any, resources: list[Any], name: str) -> Any:
     graph_def = graph.as_graph_def()
     nodes = {node.name: node for node in graph_def.node}
+    # A static table is filled in the graph, but TensorFlow makes it outside.
+    tables = {
+        id(r.resource_handle): r for r in resources if isinstance(r, tf.lookup.StaticHashTable)
+    }
     for value, placeholder in graph.captures:
-        if value.dtype in (tf.resource, tf.variant) or tf.is_symbolic_tensor(value):
+        node = nodes[placeholder.op.name]
+        if (table := tables.get(id(value))) is not None:
+            node.op = "HashTableV2"
+            node.ClearField("attr")
+            node.attr["key_dtype"].type = table.key_dtype.as_datatype_enum
+            node.attr["value_dtype"].type = table.value_dtype.as_datatype_enum
+            node.attr["use_node_name_sharing"].b = True
+        elif value.dtype in (tf.resource, tf.variant) or tf.is_symbolic_tensor(value):
             raise TypeError(
                 f"{name} uses a variable, table, dataset or symbolic tensor that was made outside "
                 "it. Make it inside the computation, or pass its value as an argument."
             )
-        make_constant(nodes[placeholder.op.name], value.numpy())
+        else:
+            make_constant(node, value.numpy())
     return graph_def
 
 
@@ -141,7 +153,7 @@ def _to_python(tensors: Iterator[Any], spec: Type) -> Any:
 
 def _type_of(value: Any, what: str) -> Type:
     if isinstance(value, tf.data.Dataset):
-        return to_type(value)
+        return SequenceType(datasets.element_type(to_type(value.element_spec)))
     if (parts := containers.take_apart(value)) is not None:
         types = [_type_of(element, what) for element in parts[1]]
         return struct_type(zip(parts[0], types, strict=True), type(value))
