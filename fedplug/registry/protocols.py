@@ -113,6 +113,9 @@ class Stager(Protocol):
     All but `jit` are used while `jit` traces its function. Any may raise `CannotStageError`.
     """
 
+    # Whether it can compile only where every shape is known.
+    needs_static: bool
+
     @property
     def xp(self) -> Any:
         """The array namespace over the backend's tensors."""

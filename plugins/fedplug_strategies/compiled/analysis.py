@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from fedplug import StructType, Type, ir
+from fedplug import SequenceType, StructType, Type, ir
 from fedplug.extend import (
     Closure,
     Effect,
@@ -18,6 +18,7 @@ from fedplug.extend import (
     Registry,
     lower,
 )
+from fedplug.types import contains
 from fedplug_strategies.compiled.stage import Stage, StageTypes
 
 
@@ -37,6 +38,10 @@ class StageCode:
     untraceable: frozenset[str]
     # Whether all three functions are made of element-wise kernels.
     elementwise: bool
+    # The paths into `column_type` that `work` reads. Nothing else needs to be packed.
+    read_paths: frozenset[tuple[int, ...]]
+    # Whether a payload takes a sequence, and so might read only the start of an endless one.
+    hands_over_sequences: bool
 
     @property
     def column_type(self) -> StructType:
@@ -103,6 +108,7 @@ def _analyse(
         work, accumulate, merge = lowered = [lower(function) for function in functions]
         effect = max(map(Effects().of_calling, lowered))
     at_client = [*ir.walk(work), *ir.walk(accumulate)]
+    payloads = [node for node in at_client if isinstance(node, ir.Compiled)]
     untraceable = set()
     for node in at_client:
         if isinstance(node, ir.Intrinsic):
@@ -122,7 +128,28 @@ def _analyse(
         StageTypes.of(work.type_signature, accumulate.type_signature),
         tuple(map(ir.check_references, functions)),
         effect,
-        frozenset(node.backend for node in at_client if isinstance(node, ir.Compiled)),
+        frozenset(payload.backend for payload in payloads),
         frozenset(untraceable),
         all(map(is_elementwise, leaves)),
+        _read_paths(work, per_client),
+        any(contains(payload.type_signature, SequenceType) for payload in payloads),
     )
+
+
+def _read_paths(work: ir.Node, per_client: tuple[bool, ...]) -> frozenset[tuple[int, ...]]:
+    if not isinstance(work, ir.Lambda):
+        return frozenset([()])
+    columns = {index: sum(per_client[:index]) for index, own in enumerate(per_client) if own}
+    paths: set[tuple[int, ...]] = set()
+    for parent in ir.walk(work):
+        for child in () if isinstance(parent, ir.Selection) else parent.children:
+            path: list[int] = []
+            while isinstance(child, ir.Selection):
+                path.insert(0, child.index)
+                child = child.source
+            if isinstance(child, ir.Reference) and child.name == work.parameter_name:
+                if not path:
+                    return frozenset([()])
+                if path[0] in columns:
+                    paths.add((columns[path[0]], *path[1:]))
+    return frozenset(paths)

@@ -6,7 +6,7 @@ offsets, and a sequence as offsets into its elements.
 
 import abc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set, Sized
 from typing import Any, TypeAlias
 
 import attrs
@@ -54,14 +54,35 @@ class Column(abc.ABC):
         yield self
 
 
-def column_of(rows: Sequence[Any], spec: Type) -> Column:
-    """Returns the column of `rows`. Lazy sequences are read here."""
+def column_of(
+    rows: Sequence[Any], spec: Type, read_paths: Set[tuple[int, ...]], read_lazy: bool
+) -> Column:
+    """Returns the column of those parts of `rows` that lie on the `read_paths`."""
+    if not read_paths:
+        return Fields([])
     match spec:
         case StructType():
-            return Fields(list(map(column_of, values.as_zipped(rows, len(spec)).columns, spec)))
+            columns = enumerate(zip(values.as_zipped(rows, len(spec)).columns, spec, strict=True))
+            return Fields(
+                [
+                    column_of(
+                        column,
+                        element,
+                        {p[1:] for p in read_paths if p[:1] in ((), (i,))},
+                        read_lazy,
+                    )
+                    for i, (column, element) in columns
+                ]
+            )
         case SequenceType():
+            if not (
+                read_lazy
+                or isinstance(rows, values.Nested)
+                or all(isinstance(r, Sized) for r in rows)
+            ):
+                raise CannotStageError("a payload takes a lazy sequence, which may be endless")
             nested = values.as_nested(rows)
-            return Sequences(column_of(nested.elements, spec.element), nested.offsets)
+            return Sequences(column_of(nested.elements, spec.element, {()}, True), nested.offsets)
         case TensorType(shape=tuple(shape)):
             return (Ragged if None in shape else Dense)(rows, spec, shape)
     raise CannotStageError(f"a client's value has the type {spec}, of unknown rank")

@@ -4,9 +4,10 @@ The choice follows from the code and the shapes of the data, never from timings,
 gives the same bits each time.
 """
 
+import functools
 import threading
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import attrs
@@ -27,10 +28,11 @@ from fedplug_strategies.compiled.stage import Stage
 _CALL_BYTES = 1 << 24
 _CALL_CLIENTS = 1 << 14
 # Machine code takes up to seconds to make, which a call of fewer loop steps would not repay.
-_FEWEST_JIT_STEPS = 200
-# Each batch size is compiled as its own branch, so there can be only a few.
-_LARGEST_RAGGED_BATCH = 16
-_MOST_SETTLED_SIZES = 4
+_JIT_STEPS, _JIT_STEPS_PER_BRANCH = 150, 40
+# Each batch size is compiled as its own branch, so there can be only a few. A backend that
+# needs static shapes would compile for each size anyway.
+_LARGEST_RAGGED_BATCH = {False: 16, True: 64}
+_MOST_SETTLED_SIZES = 3
 _MOST_LOOPS_PER_STAGE = 8
 # Vectorising pays where Python's cost for each client outweighs the arithmetic.
 _FEWEST_VECTOR_CLIENTS = 8
@@ -43,7 +45,8 @@ class Plan:
 
     mode: str
     reason: str
-    runner: Runner
+    # Not made yet, since `explain` plans without the values that a runner needs.
+    make_runner: Callable[[], Runner]
     bounds: list[int]
     # False where threads would only wait on each other, or where effects must keep their order.
     parallel: bool
@@ -55,30 +58,72 @@ def plan(stage: Stage, cores: int, shards: int | None, jit: bool | None) -> Plan
     parallel = bool(code.backends) and code.effect is not Effect.UNKNOWN
     shards = max(1, min(stage.count, shards or (cores if parallel else 1)))
     even = [stage.count * shard // shards for shard in range(shards + 1)]
-    if not code.backends and _can_vectorise(stage, code):
-        return Plan(
-            "vectorised", "its kernels are element-wise", Vectorised(stage, code), even, False
-        )
+    if (
+        stage.count >= _FEWEST_VECTOR_CLIENTS
+        and is_vectorisable(code)
+        and _has_identity(stage, code)
+    ):
+        vectorised = functools.partial(Vectorised, stage, code)
+        return Plan("vectorised", "its kernels are element-wise", vectorised, even, False)
     try:
         return _plan_fused(stage, code, cores, shards, jit)
     except CannotStageError as obstacle:
-        return Plan("interpreted", str(obstacle), Interpreted(stage, code), even, parallel)
+        interpreted = functools.partial(Interpreted, stage, code)
+        return Plan("interpreted", str(obstacle), interpreted, even, parallel)
 
 
-def _can_vectorise(stage: Stage, code: StageCode) -> bool:
-    if stage.count < _FEWEST_VECTOR_CLIENTS or not code.elementwise:
-        return False
+def outlook(code: StageCode, jit: bool | None) -> tuple[str, str]:
+    """Returns the modes that `plan` may choose for this code, and what in the data decides."""
+    if is_vectorisable(code):
+        return "vectorised or interpreted", (
+            f"its kernels are element-wise, so it is vectorised if there are at least "
+            f"{_FEWEST_VECTOR_CLIENTS} clients and each `zero` is the identity of its `merge`"
+        )
+    try:
+        make_stager = _stager_factory(code)
+        column = _column(code, ())
+        needs_static = make_stager().needs_static
+        try:
+            _check_jit(code, column, jit)
+        except CannotStageError as obstacle:
+            if needs_static:
+                raise
+            _loop(code, None, make_stager, column, None)
+            return "graph", str(obstacle)
+    except CannotStageError as obstacle:
+        return "interpreted", str(obstacle)
+    conditions = ["the backend can compile it"]
+    if any(isinstance(part, Sequences) for part in column.parts()):
+        conditions.append(
+            "its batches have a few sizes that recur, or none above "
+            f"{_LARGEST_RAGGED_BATCH[needs_static]}"
+        )
+    if not jit:
+        conditions.append(
+            f"its clients and their batches number at least {_JIT_STEPS}, "
+            f"plus {_JIT_STEPS_PER_BRANCH} for each batch size"
+        )
+    modes = "jit or interpreted" if needs_static else "jit, graph or interpreted"
+    return modes, f"it takes the first that works, and jit needs that {'; that '.join(conditions)}"
+
+
+def is_vectorisable(code: StageCode) -> bool:
+    """Tells whether the code allows many clients in each NumPy operation."""
     each_client = (code.column_type, code.types.total, code.types.kept)
-    if not all(is_static(s) and is_made_of(s, "numeric") for s in (*each_client, code.shared_type)):
-        return False
-    if max(map(elements_in, each_client)) > _MOST_VECTOR_ELEMENTS:
-        return False
+    return (
+        code.elementwise
+        and all(is_static(s) and is_made_of(s, "numeric") for s in (*each_client, code.shared_type))
+        and max(map(elements_in, each_client)) <= _MOST_VECTOR_ELEMENTS
+    )
+
+
+def _has_identity(stage: Stage, code: StageCode) -> bool:
     # Every client starts from the zero, so one that is no identity would count many times over.
     zeros = stage.zero, stage.merge(stage.zero, stage.zero)
     return all(map(np.array_equal, *(values.flatten(zero, code.types.total) for zero in zeros)))
 
 
-def _stager_factory(stage: Stage, code: StageCode) -> Any:
+def _stager_factory(code: StageCode) -> Any:
     if code.effect is Effect.UNKNOWN:
         raise CannotStageError("it may do I/O, which stays in client order")
     if len(code.backends) != 1:
@@ -87,17 +132,22 @@ def _stager_factory(stage: Stage, code: StageCode) -> Any:
         raise CannotStageError(f"{min(code.untraceable)} is implemented in Python")
     if not is_static(code.types.kept):
         raise CannotStageError(f"clients keep {code.types.kept}, whose shape is not fixed")
-    if not stage.count:
-        raise CannotStageError("there are no clients")
     [name] = code.backends
     if not hasattr(backend := code.plugins.backends[name].backend, "stager"):
         raise CannotStageError(f"the {name} backend cannot be fused")
     return backend.stager
 
 
+def _column(code: StageCode, rows: Sequence[Any]) -> Column:
+    return column_of(rows, code.column_type, code.read_paths, not code.hands_over_sequences)
+
+
 def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: bool | None) -> Plan:
-    make_stager = _stager_factory(stage, code)
-    column = column_of(values.Zipped(stage.columns, stage.count), code.column_type)
+    make_stager = _stager_factory(code)
+    if not stage.count:
+        raise CannotStageError("there are no clients")
+    column = _column(code, values.Zipped(stage.columns, stage.count))
+    needs_static = make_stager().needs_static
     sequences = [part for part in column.parts() if isinstance(part, Sequences)]
     clients = np.arange(stage.count + 1)
     bytes_before = column.bytes_before(clients)
@@ -106,21 +156,22 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
 
     def fused(mode: str, reason: str, key: Hashable) -> Plan:
         static = mode == "jit"
-        loop = _cached_loop(
-            code,
-            key,
-            lambda: compile_loop(code, make_stager(), column, capacity if static else None),
-        )
+        loop = _loop(code, key, make_stager, column, capacity if static else None)
         spare = 1 if static else 1 << (max(1, cores // shards).bit_length() - 1)
-        runner = Fused(stage, code, column, bytes_before, capacity, loop, static, spare)
+        runner = functools.partial(
+            Fused, stage, code, column, bytes_before, capacity, loop, static, spare
+        )
         return Plan(mode, reason, runner, _balanced(bytes_before, steps_before, shards), True)
 
     try:
-        if jit is False or (jit is None and steps_before[-1] < _FEWEST_JIT_STEPS):
-            raise CannotStageError("`jit` is off" if jit is False else "it has little work")
-        _fix_shapes(code, column, stage.count)
+        _check_jit(code, column, jit)
+        branches = _fix_shapes(column, stage.count, _LARGEST_RAGGED_BATCH[needs_static])
+        if not jit and steps_before[-1] < _JIT_STEPS + _JIT_STEPS_PER_BRANCH * branches:
+            raise CannotStageError("it has too little work to repay machine code")
         return fused("jit", "its shapes are fixed", (capacity, *(s.sizes for s in sequences)))
     except CannotStageError as obstacle:
+        if needs_static:
+            raise
         for sequence in sequences:
             sequence.sizes = None
         return fused("graph", str(obstacle), None)
@@ -134,35 +185,48 @@ def _capacity(code: StageCode, bytes_before: Array) -> Capacity:
     return Capacity(size, max(1, min(_CALL_CLIENTS, _CALL_BYTES // max(1, kept))))
 
 
-def _fix_shapes(code: StageCode, column: Column, clients: int) -> None:
-    """Gives each sequence its batch sizes, if later cohorts are likely to have the same."""
-    parts = list(column.parts())
+def _check_jit(code: StageCode, column: Column, jit: bool | None) -> None:
+    """Raises if there can be no machine code, whatever the data."""
+    if jit is False:
+        raise CannotStageError("`jit` is off")
     known = is_static(code.shared_type) and is_static(code.types.total)
-    if not known or any(isinstance(part, Ragged) for part in parts):
+    if not known or any(isinstance(part, Ragged) for part in column.parts()):
         raise CannotStageError("a value outside any sequence has an unknown size")
+
+
+def _fix_shapes(column: Column, clients: int, largest_ragged: int) -> int:
+    """Gives each sequence batch sizes that later cohorts should fit too. Returns how many."""
+    parts = list(column.parts())
     for sequence in parts:
         if not isinstance(sequence, Sequences) or (batches := sequence.batch_sizes()) is None:
             continue
-        sizes = tuple(np.unique(batches).tolist())
+        distinct, counts = np.unique(batches, return_counts=True)
+        sizes = tuple(distinct.tolist())
         # Short batches that many clients have in common come from an even split, and will recur.
-        settled = len(sizes) <= min(_MOST_SETTLED_SIZES, 1 + clients // 3)
-        if not sizes or sizes[0] == 0 or not (settled or sizes[-1] <= _LARGEST_RAGGED_BATCH):
+        settled = len(sizes) == 1 or (
+            len(sizes) <= _MOST_SETTLED_SIZES
+            and counts[:-1].min(initial=clients) >= max(3, clients / 3)
+        )
+        if not sizes or sizes[0] == 0 or not (settled or sizes[-1] <= largest_ragged):
             raise CannotStageError("its batches have too many sizes, or an empty one")
         sequence.specialize(sizes if settled else tuple(range(1, sizes[-1] + 1)), batches)
+    return sum(len(part.sizes or ()) for part in parts if isinstance(part, Sequences))
 
 
 _loops: weakref.WeakKeyDictionary[StageCode, dict[Hashable, Loop]] = weakref.WeakKeyDictionary()
 _compiling = threading.Lock()
 
 
-def _cached_loop(code: StageCode, key: Hashable, compile_it: Any) -> Loop:
+def _loop(
+    code: StageCode, key: Hashable, make_stager: Any, column: Column, capacity: Capacity | None
+) -> Loop:
     with _compiling:
         loops = _loops.setdefault(code, {})
         if key not in loops:
             if key is not None and len(loops) >= _MOST_LOOPS_PER_STAGE:
                 raise CannotStageError("its shapes change from call to call")
             try:
-                loops[key] = Loop(compile_it())
+                loops[key] = Loop(compile_loop(code, make_stager(), column, capacity))
             except Exception as error:  # Whatever a backend cannot trace, the interpreter can run.
                 loops[key] = Loop(None, str(error))
     if loops[key].call is None:
