@@ -16,6 +16,16 @@ R = TypeVar("R")
 _Definer = Callable[[Callable[..., Any]], IntrinsicFunction]
 
 
+def _names(names: str | Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _check_name(name: object, decorator: str) -> None:
+    """A decorator with no brackets would otherwise register nothing, in silence."""
+    if not isinstance(name, str):
+        raise TypeError(f'Expected a name, as in @pack.{decorator}("name"), but got {name!r}.')
+
+
 class Pack:
     """A plugin. Point a `fedplug` entry point at it, or add it with `fedplug.testing.plugins`.
 
@@ -101,7 +111,8 @@ class Pack:
         `context.engine`, to let it be fused, and `simulation_only=True` if it reads data that a
         real deployment must hide.
         """
-        name = uri if isinstance(uri, str) else uri.uri
+        name = uri.uri if isinstance(uri, IntrinsicFunction) else uri
+        _check_name(name, "implementation")
         return self._recording(
             lambda f: records.Implementation(name, f, strategy, traceable, simulation_only)
         )
@@ -116,13 +127,15 @@ class Pack:
         changes_type: bool = False,
     ) -> Callable[[F], F]:
         """Defines a pass, `function(node, **options) -> node`, and its place in a pipeline."""
-        first, last = ((n,) if isinstance(n, str) else tuple(n) for n in (before, after))
+        _check_name(name, "compiler_pass")
+        first, last = _names(before), _names(after)
         return self._recording(
             lambda f: records.CompilerPass(self._prefix + name, f, phase, first, last, changes_type)
         )
 
     def syntax(self, operation: str) -> Callable[[F], F]:
         """Gives a piece of syntax on traced values its meaning."""
+        _check_name(operation, "syntax")
         return self._recording(lambda function: records.Syntax(operation, function))
 
     def _recording(self, make: Callable[[Any], object]) -> Callable[[F], F]:
@@ -132,9 +145,9 @@ class Pack:
 
         return decorator
 
-    def strategy(self, name: str, target: object, *, passes: Iterable[str] = ()) -> None:
+    def strategy(self, name: str, target: object, *, passes: str | Iterable[str] = ()) -> None:
         """Adds a strategy: a callable of keyword options, and the passes it runs by default."""
-        self._add(records.StrategyFactory(name, target, tuple(passes)))
+        self._add(records.StrategyFactory(name, target, _names(passes)))
 
     def backend(self, name: str, target: object) -> None:
         """Adds the backend that runs payloads with this name: a callable of no arguments."""

@@ -1,68 +1,40 @@
-"""Finds the installed plugins, and reads their records."""
+"""Finds the installed plugins.
 
+A pack may use fedplug as it is imported, which asks for the plugins while it is half built. What is
+read of it then is provisional, and it is read again later.
+"""
+
+import contextvars
 import functools
 import importlib.metadata
 import sys
 import warnings
-from collections.abc import Mapping
-from typing import Any
 
 import attrs
-import pluggy
 
-from fedplug.registry.hooks import API_VERSION, KINDS, HookSpecs
+from fedplug.registry.reading import Plugin, read_plugin
 
+__all__ = ["Plugin", "installed_plugins", "read_plugin"]
 
-@attrs.frozen(eq=False)
-class Plugin:
-    """One plugin's records by kind or, if it is broken, what went wrong."""
+# Each pack that uses fedplug as it is imported starts the import of the next. Past this depth a
+# pack sees only the plugins that have begun to load, so that many cannot overflow the stack.
+_MOST_NESTED_IMPORTS = 4
 
-    name: str
-    distribution: str | None = None
-    version: str | None = None
-    pack_name: str | None = None
-    records: Mapping[str, tuple[Any, ...]] = attrs.field(factory=dict)
-    error: str | None = None
-
-    def is_called(self, name: str) -> bool:
-        """Tells whether `name` is that of its entry point, its pack or its distribution."""
-        return name in (self.name, self.pack_name, self.distribution)
-
-    def __str__(self) -> str:
-        source = f" (from {self.distribution} {self.version})" if self.distribution else ""
-        return self.name + source
-
-
-def read_plugin(source: object, plugin: Plugin) -> Plugin:
-    """Returns `plugin` with the records that the hooks of `source` give."""
-    if (api := getattr(source, "api", API_VERSION)) != API_VERSION:
-        raise ValueError(f"It is written for API {api}, and this fedplug has API {API_VERSION}.")
-    # A manager for each plugin, so that every record's owner is known.
-    manager = pluggy.PluginManager("fedplug")
-    manager.add_hookspecs(HookSpecs)
-    manager.register(source)
-    manager.check_pending()
-    records = {}
-    for kind, record_class in KINDS.items():
-        results = getattr(manager.hook, f"fedplug_{kind}")()
-        records[kind] = tuple(record for result in results for record in result)
-        if not all(isinstance(record, record_class) for record in records[kind]):
-            raise TypeError(f"fedplug_{kind} must return {record_class.__name__} records.")
-    return attrs.evolve(plugin, pack_name=getattr(source, "name", None), records=records)
+_depth = contextvars.ContextVar("depth", default=0)
+_settled: dict[Plugin, Plugin] = {}
+_installed: tuple[Plugin, ...] | None = None
 
 
 @functools.cache
-def _entry_points() -> list[importlib.metadata.EntryPoint]:
-    found = importlib.metadata.entry_points(group="fedplug")
-    return sorted(found, key=lambda entry: (entry.name, entry.value))
-
-
-def _is_importing(module: str) -> bool:
-    return bool(getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False))
-
-
-_settled: dict[int, Plugin] = {}
-_installed: tuple[Plugin, ...] | None = None
+def _entry_points() -> dict[Plugin, importlib.metadata.EntryPoint]:
+    """Maps each plugin, with no records yet, to its entry point. Those that all use come first."""
+    found = {}
+    for entry in importlib.metadata.entry_points(group="fedplug"):
+        metadata = entry.dist.metadata if entry.dist else None
+        origin = (metadata["Name"], metadata["Version"]) if metadata else ()
+        found[Plugin(entry.name, *origin)] = entry
+    order = sorted(found, key=lambda plugin: (plugin.distribution != "fedplug", str(plugin)))
+    return {plugin: found[plugin] for plugin in order}
 
 
 def installed_plugins() -> tuple[Plugin, ...]:
@@ -70,25 +42,39 @@ def installed_plugins() -> tuple[Plugin, ...]:
     global _installed
     if _installed is not None:
         return _installed
-    plugins = tuple(_load(position, entry) for position, entry in enumerate(_entry_points()))
-    if len(_settled) == len(plugins):
+    entries = _entry_points()
+    plugins = tuple(_settled.get(blank) or _load(blank, entry) for blank, entry in entries.items())
+    if len(_settled) == len(entries):
         _installed = plugins
     return plugins
 
 
-def _load(position: int, entry: importlib.metadata.EntryPoint) -> Plugin:
-    if position in _settled:
-        return _settled[position]
-    metadata = entry.dist.metadata if entry.dist else None
-    origin = (metadata["Name"], metadata["Version"]) if metadata else ()
-    plugin = Plugin(entry.name, *origin)
+def _load(blank: Plugin, entry: importlib.metadata.EntryPoint) -> Plugin:
+    depth, module = _depth.get(), entry.value.partition(":")[0].strip()
+    if depth >= _MOST_NESTED_IMPORTS and module not in sys.modules:
+        return blank
+    # Whichever deployment or trace first needs the plugins must not affect their import.
+    context = contextvars.Context()
+    context.run(_depth.set, depth + 1)
+    needed = [module, module.partition(".")[0]]
     try:
-        plugin = read_plugin(entry.load(), plugin)
+        plugin = context.run(lambda: read_plugin(entry.load(), blank))
     except (Exception, SystemExit) as error:
-        plugin = attrs.evolve(plugin, error=f"{type(error).__name__}: {error}")
-    # A pack that uses fedplug as it is imported gets here half built, and is read again later.
-    if _is_importing(entry.module):
+        plugin = attrs.evolve(blank, error=f"{type(error).__name__}: {error}")
+        needed.append(_lacking_module(error))
+    if any(map(_is_importing, needed)):
         return plugin
-    if _settled.setdefault(position, plugin) is plugin and plugin.error:
-        warnings.warn(f"The plugin {plugin} is broken. {plugin.error}", stacklevel=1)
-    return _settled[position]
+    if _settled.setdefault(blank, plugin) is plugin and plugin.error:
+        warnings.warn(plugin.complaint, stacklevel=1)
+    return _settled[blank]
+
+
+def _lacking_module(error: BaseException) -> str:
+    """Returns the module in which a name was missing, which may only be half built."""
+    if isinstance(error, AttributeError):
+        return str(getattr(error.obj, "__name__", ""))
+    return (error.name or "") if isinstance(error, ImportError) else ""
+
+
+def _is_importing(module: str) -> bool:
+    return bool(getattr(getattr(sys.modules.get(module), "__spec__", None), "_initializing", False))

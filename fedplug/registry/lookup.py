@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Generic, TypeAlias, TypeVar
 
 from fedplug.registry import records
-from fedplug.registry.discovery import Plugin, installed_plugins
+from fedplug.registry.discovery import installed_plugins
+from fedplug.registry.reading import Plugin
 from fedplug.settings import current_settings
 from fedplug.support.naming import suggest
 from fedplug.support.scoping import assigned
@@ -21,16 +22,18 @@ class Table(Generic[R]):
 
     def __init__(self, registry: "Registry", kind: str, noun: str) -> None:
         self._registry = registry
-        self._noun = noun
+        self.noun = noun
         self._claims: dict[str, list[tuple[Plugin, R]]] = {}
-        self._disabled: set[str] = set()
+        self._disabled: dict[str, tuple[Plugin, R]] = {}
         for plugin in registry.plugins:
             for record in plugin.records.get(kind, ()):
-                # An export stays reachable, so that using it can say what was disabled.
-                if kind != "exports" and registry.disables(plugin, getattr(record, "uri", None)):
-                    self._disabled.add(record.name)
-                else:
+                if registry.disables(plugin, getattr(record, "uri", None)):
+                    self._disabled[record.name] = plugin, record
+                elif not registry.is_displaced(plugin, record):
                     self._claims.setdefault(record.name, []).append((plugin, record))
+        if kind == "exports":
+            # An export stays reachable, so that using it can say what was disabled.
+            self._claims = {name: [claim] for name, claim in self._disabled.items()} | self._claims
 
     def __contains__(self, name: object) -> bool:
         return name in self._claims
@@ -49,36 +52,36 @@ class Table(Generic[R]):
         """Returns every record of this name, with its owner."""
         return self._claims.get(name, [])
 
+    def contenders(self, name: str) -> list[tuple[Plugin, R]]:
+        """Returns the claims that `prefer` leaves standing. More than one is a clash."""
+        claims = self.claims(name)
+        if len(claims) < 2:
+            return claims
+        for preferred in self._registry.prefer:
+            claims = [claim for claim in claims if claim[0].is_called(preferred)] or claims
+        # An intrinsic's own native code is only a default, which another pack may replace.
+        return [claim for claim in claims if not self._registry.is_default(*claim)] or claims
+
     def _claim(self, name: str) -> tuple[Plugin, R]:
-        claims = self._claims.get(name)
-        if claims is None:
-            raise ValueError(self.why_missing(name))
+        claims = self.contenders(name)
         if len(claims) == 1:
             return claims[0]
-        for preferred in self._registry.prefer:
-            for claim in claims:
-                if claim[0].is_called(preferred):
-                    return claim
-        # An intrinsic's own native code is only a default, which another pack may replace.
-        rivals = [claim for claim in claims if not self._registry.is_default(*claim)]
-        if len(rivals) == 1:
-            return rivals[0]
-        claims = rivals or claims
-        owners = " and ".join(str(plugin) for plugin, _ in claims)
+        if not claims:
+            raise ValueError(self.why_missing(name))
+        first, *others = (plugin for plugin, _ in claims)
+        unique = (n for n in first.names if not any(other.is_called(n) for other in others))
         raise ValueError(
-            f"The {self._noun} {name!r} is registered by both {owners}. "
-            f"Choose one with deployment(prefer=[{claims[0][0].name!r}])."
+            f"The {self.noun} {name!r} is registered by {'both ' * (len(others) == 1)}"
+            f"{' and '.join(map(str, [first, *others]))}. "
+            f"Choose one with deployment(prefer=[{next(unique, first.name)!r}])."
         )
 
     def why_missing(self, name: str, others: Iterable[str] = ()) -> str:
         """Explains why nothing has this name, and what might mend that."""
         if name in self._disabled:
-            return f"The {self._noun} {name!r} is disabled in this deployment."
-        broken = [
-            f" The plugin {p} is broken. {p.error}" for p in self._registry.plugins if p.error
-        ]
-        hints = suggest(name, {*self._claims, *others}) + "".join(broken)
-        return f"No installed plugin registers the {self._noun} {name!r}.{hints}"
+            return f"The {self.noun} {name!r} is disabled in this deployment."
+        hints = self._registry.hints(name, {*self._claims, *others})
+        return f"No installed plugin registers the {self.noun} {name!r}.{hints}"
 
 
 class Registry:
@@ -91,7 +94,11 @@ class Registry:
         prefer: Sequence[str],
         disable: Sequence[str],
     ) -> None:
-        self.plugins = tuple(plugins)
+        # One pack may be reached twice: by two entry points, or by one and by a test.
+        distinct: dict[int, Plugin] = {}
+        for plugin in plugins:
+            distinct.setdefault(id(plugin if plugin.source is None else plugin.source), plugin)
+        self.plugins = tuple(distinct.values())
         self.strategy = strategy
         self.prefer = tuple(prefer)
         self.disable = tuple(disable)
@@ -117,16 +124,33 @@ class Registry:
             definer is plugin for definer, _ in self.intrinsics.claims(record.uri)
         )
 
-    def check_choices(self) -> None:
+    def is_displaced(self, plugin: Plugin, record: object) -> bool:
+        """Tells whether `record` is native code for a definition that `prefer` has turned down."""
+        return (
+            isinstance(record, records.Implementation)
+            and self.is_default(plugin, record)
+            and all(definer is not plugin for definer, _ in self.intrinsics.contenders(record.uri))
+        )
+
+    def hints(self, name: str, known: Iterable[str]) -> str:
+        """Returns sentences on a missing name: what is like it, and which plugins are broken."""
+        broken = (plugin for plugin in self.plugins if plugin.error and not self.disables(plugin))
+        return suggest(name, known) + "".join(f" {plugin.complaint}" for plugin in broken)
+
+    def check_choices(self, *settings: str) -> None:
         """Raises if `prefer` or `disable` names nothing: a misspelling must not pass in silence."""
-        names = [plugin.name for plugin in self.plugins]
-        uris = [record.uri for p in self.plugins for record in p.records.get("intrinsics", ())]
-        for setting, known in (("prefer", names), ("disable", names + uris)):
+        for setting in settings or ("prefer", "disable"):
             for name in getattr(self, setting):
+                known = {alias for plugin in self.plugins for alias in plugin.names}
+                if setting == "disable":
+                    known |= {r.uri for p in self.plugins for r in p.records.get("intrinsics", ())}
                 if name not in known and not any(p.is_called(name) for p in self.plugins):
-                    raise ValueError(
-                        f"`{setting}` names {name!r}, which is not installed.{suggest(name, known)}"
-                    )
+                    hints = self.hints(name, known)
+                    raise ValueError(f"`{setting}` names {name!r}, which is not installed.{hints}")
+
+    def under(self, strategy: str) -> "Registry":
+        """Returns the same plugins and choices under another strategy."""
+        return _view(self.plugins, strategy, self.prefer, self.disable)
 
     def find(self, uri: str) -> Resolution | None:
         """Returns what runs an intrinsic: native code for this strategy or any, else its body."""

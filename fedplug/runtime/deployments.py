@@ -5,7 +5,8 @@ import contextlib
 import contextvars
 import functools
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -14,25 +15,32 @@ from fedplug.compiler.passes import pipeline
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
 from fedplug.registry.records import StrategyFactory
-from fedplug.settings import Settings, current_settings, using_settings
+from fedplug.runtime.options import accepted_options
+from fedplug.settings import Options, Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
-from fedplug.support.naming import suggest
 from fedplug.support.scoping import assigned
 
 
 @attrs.frozen
 class _Running:
     factory: StrategyFactory
-    options: Mapping[str, Any]
+    options: Options
     strategy: Strategy
+
+    def serves(self, factory: StrategyFactory, options: Options) -> bool:
+        return self.factory is factory and self.options == options
 
 
 _running: contextvars.ContextVar[_Running | None] = contextvars.ContextVar("running", default=None)
+# The strategies that were started outside any deployment.
+_lasting: list[_Running] = []
+_starting = threading.RLock()
 
 
 @contextlib.contextmanager
 def deployment(
     *,
+    profile: str | None = None,
     strategy: str | None = None,
     num_clients: int | None = None,
     seed: int | None = None,
@@ -43,9 +51,11 @@ def deployment(
 ) -> Iterator[None]:
     """Sets how computations run within a block, in this thread or task.
 
-    What is left unset comes from an enclosing deployment, then from `FEDPLUG_*` variables.
+    What is left unset comes from an enclosing deployment, then from `FEDPLUG_*` variables,
+    then from `fedplug.toml`.
 
     Args:
+        profile: The table of `fedplug.toml` to use, in place of `FEDPLUG_PROFILE`.
         strategy: The name of the strategy. Other keywords are its options.
         num_clients: Needed only where no argument has a value for each client.
         seed: Makes random draws depend only on it, the call's number and the client's index.
@@ -54,6 +64,7 @@ def deployment(
         disable: Plugins and intrinsics to treat as not installed.
     """
     settings = current_settings().updated(
+        profile=profile,
         strategy=strategy,
         num_clients=num_clients,
         seed=seed,
@@ -64,42 +75,57 @@ def deployment(
     )
     with contextlib.ExitStack() as stack:
         stack.enter_context(using_settings(settings))
-        plugins = registry()
-        plugins.check_choices()
-        if passes:
-            pipeline(plugins, settings.passes)
-        factory, outer = plugins.strategies[settings.strategy], _running.get()
-        if outer is None or outer.factory is not factory or outer.options != settings.options:
+        factory, outer = check_settings(settings, registry()), _running.get()
+        if outer is None or not outer.serves(factory, settings.options):
             started = start_strategy(factory, settings.options)
             stack.callback(close_strategy, started)
             stack.enter_context(assigned(_running, _Running(factory, settings.options, started)))
         yield
 
 
+def check_settings(settings: Settings, plugins: Registry) -> StrategyFactory:
+    """Returns the chosen strategy's factory, or raises if a setting names what is not there."""
+    for name in ("prefer", "disable"):
+        with settings.blaming(name):
+            plugins.check_choices(name)
+    with settings.blaming("strategy"):
+        factory = plugins.strategies[settings.strategy]
+    if settings.passes:
+        with settings.blaming("passes"):
+            pipeline(plugins, settings.passes)
+    accepted_options(factory, settings.options, plugins)
+    return factory
+
+
 def current_strategy(plugins: Registry) -> Strategy:
     """Returns the innermost deployment's strategy or, outside any, one that lasts until exit."""
     running = _running.get()
-    return running.strategy if running else _lasting(plugins.strategies[plugins.strategy])
+    return running.strategy if running else _lasting_strategy(current_settings(), plugins)
 
 
-@functools.cache
-def _lasting(factory: StrategyFactory) -> Strategy:
-    strategy = start_strategy(factory, {})
-    atexit.register(close_strategy, strategy)
-    return strategy
+@functools.lru_cache(maxsize=8)
+def _lasting_strategy(settings: Settings, plugins: Registry) -> Strategy:
+    factory = check_settings(settings, plugins)
+    with _starting:
+        for running in _lasting:
+            if running.serves(factory, settings.options):
+                return running.strategy
+        strategy = start_strategy(factory, settings.options)
+        atexit.register(close_strategy, strategy)
+        _lasting.append(_Running(factory, settings.options, strategy))
+        return strategy
 
 
-def start_strategy(factory: StrategyFactory, options: Mapping[str, Any]) -> Strategy:
-    """Makes a strategy, after checking the names of its options."""
+def start_strategy(factory: StrategyFactory, options: Options) -> Strategy:
+    """Makes a strategy, with those of the options that are for it."""
+    sources = accepted_options(factory, options, registry())
     make = factory.load()
-    if options:
-        known = inspect.signature(make).parameters
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
-            settings = attrs.fields_dict(Settings)
-            for name in options.keys() - known.keys():
-                hint = suggest(name, {*known, *settings} - {"options", "calls"})
-                raise ValueError(f"The strategy {factory.name!r} has no option {name!r}.{hint}")
-    strategy: Strategy = make(**options)
+    try:
+        strategy: Strategy = make(**{name: layer.values[name] for name, layer in sources.items()})
+    except (TypeError, ValueError) as error:
+        if origins := [origin for name, layer in sources.items() if (origin := layer.origin(name))]:
+            error.add_note(f"The strategy {factory.name!r} was given {' and '.join(origins)}.")
+        raise
     return strategy
 
 
