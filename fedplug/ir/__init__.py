@@ -8,6 +8,8 @@ from fedplug.ir.building import (
     is_work,
     let,
     prune_locals,
+    selection_root,
+    selects_from_placed,
     widen,
 )
 from fedplug.ir.equality import trees_equal
@@ -70,6 +72,8 @@ __all__ = [
     "is_work",
     "let",
     "prune_locals",
+    "selection_root",
+    "selects_from_placed",
     "substitute",
     "transform_postorder",
     "transform_preorder",

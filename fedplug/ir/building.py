@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fedplug.ir.nodes import Block, Call, Intrinsic, Lambda, Node, Reference, Selection, Struct
 from fedplug.ir.scopes import NameSupply
-from fedplug.types import FunctionType, Type
+from fedplug.types import FederatedType, FunctionType, Type, contains
 
 
 def let(locals: Iterable[tuple[str, Node]], result: Node) -> Node:
@@ -24,6 +24,22 @@ def element(struct: Node, index: int) -> Node:
     if isinstance(struct, Struct):
         return struct.children[index]
     return Selection(struct, index=index)
+
+
+def selection_root(node: Node) -> Node:
+    """Returns what a chain of selections starts from; for any other node, itself."""
+    while isinstance(node, Selection):
+        node = node.source
+    return node
+
+
+def selects_from_placed(node: Node) -> bool:
+    """Tells whether `node` picks an unplaced value out of a struct that also holds placed ones.
+
+    It must stay outside a mapped function, which would otherwise capture every client's data.
+    """
+    whole = selection_root(node).type_signature
+    return contains(whole, FederatedType) and not contains(node.type_signature, FederatedType)
 
 
 def widen(node: Node, spec: Type) -> Node:

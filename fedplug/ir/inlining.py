@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import attrs
 
-from fedplug.ir.building import is_work, let
+from fedplug.ir.building import is_work, let, selection_root, selects_from_placed
 from fedplug.ir.nodes import Block, Call, Lambda, Node, Reference, Selection, Struct, require_node
 from fedplug.ir.scopes import NameSupply
 from fedplug.support.recursion import Steps, trampoline
@@ -42,9 +42,15 @@ def inline(node: Node) -> Node:
 class _Inliner:
     def __init__(self, root: Node) -> None:
         self._names = NameSupply(root.free_variables)
+        # For each new name, the locals of the body that binds it.
+        self._homes: dict[str | None, _Locals] = {}
+        self._hoisted: dict[Node, Node] = {}
 
-    def body(self, node: Node, scope: dict[str, _Known]) -> Steps[Node]:
+    def body(
+        self, node: Node, scope: dict[str, _Known], parameter: str | None = None
+    ) -> Steps[Node]:
         calls: _Locals = []
+        self._homes[parameter] = calls
         value = yield self._evaluate(node, scope, calls, None)
         result: Node = yield self._node(value, node.type_signature, calls)
         return let(calls, result)
@@ -90,15 +96,26 @@ class _Inliner:
                 inner[function.node.parameter_name] = argument
             result: _Known = yield self._evaluate(function.node.result, inner, calls, name)
             return result
-        argument = argument and (yield self._node(argument, None, calls))
-        return self._bind(
-            node.with_children([function, argument][: len(node.children)]), calls, name
-        )
+        children = []
+        for known in (function,) if argument is None else (function, argument):
+            children.append((yield self._node(known, None, calls)))
+        return self._bind(node.with_children(children), calls, name)
 
     def _bind(self, node: Node, calls: _Locals, name: str | None) -> Reference:
         name = self._names.fresh(name)
         calls.append((name, node))
+        self._homes[name] = calls
         return Reference(name, node.type_signature)
+
+    def _hoist(self, node: Node, calls: _Locals) -> Node:
+        """Selects from an outer body's placed struct in that body, so that less is captured."""
+        root = selection_root(node)
+        home = self._homes.get(root.name, calls) if isinstance(root, Reference) else calls
+        if home is calls or not selects_from_placed(node):
+            return node
+        if node not in self._hoisted:
+            self._hoisted[node] = self._bind(node, home, None)
+        return self._hoisted[node]
 
     def _node(self, value: _Known, spec: Type | None, calls: _Locals) -> Steps[Node]:
         """Returns the node for `value`; of exactly the type `spec`, if one is given."""
@@ -115,8 +132,10 @@ class _Inliner:
             parameter = function.parameter_name and self._names.fresh(function.parameter_name)
             if function.parameter_name and parameter:
                 scope[function.parameter_name] = Reference(parameter, function.parameter_type)
-            result = yield self.body(function.result, scope)
+            result = yield self.body(function.result, scope, parameter)
             value = Lambda(parameter, function.parameter_type, result)
+        elif isinstance(value, Selection):
+            value = self._hoist(value, calls)
         if spec is None or spec == value.type_signature:
             return value
         # An argument may be narrower than its parameter; only a reference can state a wider type.

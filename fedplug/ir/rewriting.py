@@ -1,7 +1,7 @@
 """Traversals that know what each name is bound to."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
@@ -42,10 +42,11 @@ class Bindings:
         """Returns the innermost binding of a name, or None if it is free."""
         return self._scope.get(name)
 
-    def resolve(self, node: Node) -> Node:
+    def resolve(self, node: Node, accept: Callable[[Node], bool] = lambda _: True) -> Node:
         """Returns what a reference, or a selection from one, stands for; else `node` itself.
 
-        It stops at a value that would mean something else here, because a name has been shadowed.
+        That is the furthest value that passes `accept` and that means the same here, with none of
+        its names shadowed.
         """
         found, current, path = node, node, []
         while True:
@@ -59,7 +60,7 @@ class Bindings:
                     current = value
                 case _:
                     return found
-            if not path:
+            if not path and accept(current):
                 found = current
 
     def _visible_value(self, name: str) -> Node | None:
@@ -111,7 +112,7 @@ def _fold(
             names.append(node.parameter_name)
             scope.bind(node.parameter_name, None)
             changes += 1
-        results = []
+        results: list[Any] = []
         for child in node.children:
             results.append((yield visit(child)) if child.children else combine(child, []))
             if isinstance(node, Block) and len(names) < len(node.locals):

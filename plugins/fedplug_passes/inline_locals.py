@@ -2,7 +2,7 @@
 
 from fedplug import ir
 from fedplug_passes.registration import pack
-from fedplug_passes.single_uses import inline_single_uses
+from fedplug_passes.single_uses import inline_single_uses, may_enter_lambda
 
 
 @pack.compiler_pass("inline-locals", phase="optimize", after="dedupe-calls")
@@ -16,13 +16,16 @@ def inline_locals(node: ir.Node) -> ir.Node:
 def _without_aliases(node: ir.Node, scope: ir.Bindings) -> ir.Node:
     if isinstance(node, ir.Block):
         return ir.prune_locals(node, [ir.does_work(value) for _, value in node.locals])
-    if not _is_alias(node):
+    root = ir.selection_root(node)
+    if not (isinstance(root, ir.Reference) and (binding := scope.get(root.name))):
         return node
-    meaning = scope.resolve(node)
-    return meaning if _is_alias(meaning) and meaning.type_signature == node.type_signature else node
+    in_same_body = binding.depth == scope.depth
 
+    def is_alias(value: ir.Node) -> bool:
+        return (
+            isinstance(ir.selection_root(value), ir.Reference | ir.Data)
+            and value.type_signature == node.type_signature
+            and (in_same_body or may_enter_lambda(value))
+        )
 
-def _is_alias(node: ir.Node) -> bool:
-    while isinstance(node, ir.Selection):
-        node = node.source
-    return isinstance(node, ir.Reference | ir.Data)
+    return scope.resolve(node, is_alias)

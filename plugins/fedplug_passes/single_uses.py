@@ -23,7 +23,7 @@ def inline_single_uses(node: ir.Node) -> ir.Node:
             binding = scope.get(part.name)
             if binding is None or (value := binding.value) is None or not fits(part.name, value):
                 return part
-            if binding.depth < scope.depth and ir.does_work(value):
+            if binding.depth < scope.depth and not may_enter_lambda(value):
                 return part
             if effects.of_evaluating(value, scope) is not Effect.NONE:
                 return part
@@ -55,6 +55,11 @@ def inline_single_uses(node: ir.Node) -> ir.Node:
         return block if len(kept) == len(block.locals) else ir.Block(kept.items(), result)
 
     return ir.transform_scoped(node, move)
+
+
+def may_enter_lambda(value: ir.Node) -> bool:
+    """Tells whether moving `value` into a lambda would repeat no work and capture no more data."""
+    return not (ir.does_work(value) or ir.selects_from_placed(value))
 
 
 def _sole_uses(root: ir.Node) -> dict[str, ir.Reference]:

@@ -142,8 +142,7 @@ class _Compiler:
         if key not in self._payloads:
             try:
                 self._payloads[key] = _traced(function)
-            except (CannotStageError, AttributeError, TypeError, ValueError):
-                # A kernel may need real values, and then the code is right as it is.
+            except Exception:  # A kernel may need real values. The code is right as it is.
                 self._payloads[key] = None
         return self._payloads[key]
 
