@@ -22,8 +22,15 @@ def pipeline(plugins: Registry, edits: Iterable[str]) -> tuple[CompilerPass, ...
             raise ValueError(
                 f'In `passes`, write "+{edit}" to add a pass or "-{edit}" to remove it.'
             )
-        name = plugins.passes[edit[1:]].name
+        # A default pass can be removed even if its plugin is not there.
+        name = edit[1:] if edit[1:] in names else plugins.passes[edit[1:]].name
         names = names | {name} if edit[0] == "+" else names - {name}
+    for name in sorted(names.difference(plugins.passes)):
+        owner = plugins.strategies.owner(plugins.strategy)
+        raise ValueError(
+            f"The strategy {plugins.strategy!r} of {owner} runs a pass that is missing. "
+            + plugins.passes.why_missing(name)
+        )
     return _ordered([plugins.passes[name] for name in sorted(names)], plugins)
 
 
