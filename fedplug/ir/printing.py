@@ -22,7 +22,7 @@ from fedplug.ir.nodes import (
 
 def compact(node: Node) -> str:
     """Returns the one-line form, such as `(let x=f(arg) in x[0])`."""
-    return _render(node, _compact_pieces)
+    return _render(node, compact_pieces)
 
 
 def constructor(node: Node) -> str:
@@ -42,7 +42,17 @@ def _render(root: Node, pieces: Callable[[Node], list[str | Node]]) -> str:
     return "".join(text)
 
 
-def _compact_pieces(node: Node) -> list[str | Node]:
+def printable(text: str) -> str:
+    """Escapes line breaks and terminal codes, which a name from a file may hold."""
+    return text if text.isprintable() else "".join(map(_escaped, text))
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else ascii(character)[1:-1]
+
+
+def compact_pieces(node: Node) -> list[str | Node]:
+    """Returns the compact form of `node`, with its children still as nodes."""
     match node:
         case Reference(name=text) | Data(uri=text) | Intrinsic(uri=text):
             return [text]

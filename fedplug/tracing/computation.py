@@ -2,12 +2,14 @@
 
 import abc
 import functools
+import html
 import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fedplug import ir as nodes
 from fedplug.ir.equality import without_containers
+from fedplug.ir.layout import indented
 from fedplug.tracing.arguments import Body, name_of, pack_arguments
 from fedplug.tracing.context import Context, check_within, current_context
 from fedplug.types import FunctionType, StructType, Type, to_type
@@ -15,6 +17,9 @@ from fedplug.types.containers import Names
 
 if TYPE_CHECKING:
     from fedplug.serialization import computation_pb2
+
+# A notebook keeps what it displays in its file.
+_MOST_DISPLAYED_LINES = 500
 
 
 class Computation:
@@ -81,6 +86,14 @@ class Computation:
 
     def __repr__(self) -> str:
         return f"<Computation {getattr(self, '__name__', '')}{self._type}>"
+
+    def _repr_html_(self) -> str:
+        lines = indented(self._node).splitlines()
+        if (hidden := len(lines) - _MOST_DISPLAYED_LINES) > 0:
+            lines[-hidden:] = [f"... and {hidden:,} more lines, which `fedplug show` prints"]
+        title = html.escape(f"{getattr(self, '__name__', 'Computation')}: {self._type}")
+        body = html.escape("\n".join(lines))
+        return f"<pre><b>{title}</b>\n{body}</pre>"
 
 
 class Polymorphic(abc.ABC):
