@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from fedplug import executors, extend, ir, structure, templates, testing, types
 from fedplug.compiler import run_passes
-from fedplug.runtime import create_executor, deployment, load, save
+from fedplug.runtime import create_executor, deployment, explain, load, save
 from fedplug.tracing import Computation, ContextError, Value, federated_computation, to_value
 from fedplug.types import (
     CLIENTS,
@@ -49,6 +49,7 @@ __all__ = [
     "create_executor",
     "deployment",
     "executors",
+    "explain",
     "extend",
     "federated_computation",
     "ir",

@@ -2,9 +2,10 @@
 
 from fedplug.runtime.calls import RuntimeContext, create_executor
 from fedplug.runtime.deployments import deployment
+from fedplug.runtime.explanation import Explanation, explain
 from fedplug.runtime.files import load, save
 from fedplug.tracing.context import set_default_context
 
 set_default_context(RuntimeContext())
 
-__all__ = ["create_executor", "deployment", "load", "save"]
+__all__ = ["Explanation", "create_executor", "deployment", "explain", "load", "save"]

@@ -2,7 +2,8 @@
 
 import functools
 import weakref
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from fedplug import ir
 from fedplug.compiler.checks import check_registered, check_runnable
@@ -12,7 +13,7 @@ from fedplug.executors import Executor, FederatingExecutor, ReferenceResolvingEx
 from fedplug.executors.draws import Draws
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
-from fedplug.registry.records import PHASES
+from fedplug.registry.records import PHASES, CompilerPass
 from fedplug.runtime.deployments import close_strategy, current_strategy, start_strategy
 from fedplug.settings import Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
@@ -21,30 +22,44 @@ from fedplug.types import Type
 from fedplug.values import infer_type
 
 
+class Optimized(NamedTuple):
+    """A program as it will run, and for each pass that ran, whether it changed anything."""
+
+    node: ir.Node
+    passes: Mapping[str, bool]
+
+
 @functools.lru_cache(maxsize=256)
-def _optimized(
+def optimize(
     plugins: Registry, edits: tuple[str, ...], simulation: bool, node: ir.Node
-) -> ir.Node:
+) -> Optimized:
+    """Runs a deployment's pipeline, once for each program."""
+    changed: dict[str, bool] = {}
+
+    def run(program: ir.Node, records: Iterable[CompilerPass]) -> ir.Node:
+        for record in records:
+            before, program = program, run_passes(program, record.name)
+            changed[record.name] = program is not before
+        check_registered(program, plugins)
+        return program
+
     with plugins.activate():
         plugins.check_choices()
         passes = pipeline(plugins, edits)
-        rewrites = [record.name for record in passes if record.phase == PHASES[0]]
-        node = run_passes(node, *rewrites)
-        check_registered(node, plugins)
+        rewrites = [record for record in passes if record.phase == PHASES[0]]
+        node = run(node, rewrites)
         try:
             check_runnable(node, plugins, simulation)
         except NotImplementedError:
-            return node  # It can still be embedded. A call of it raises this again.
-        node = run_passes(number_sites(node), *(record.name for record in passes[len(rewrites) :]))
-    check_registered(node, plugins)
-    return node
+            return Optimized(node, changed)  # It can be embedded. A call of it raises this again.
+        return Optimized(run(number_sites(node), passes[len(rewrites) :]), changed)
 
 
 def _stack(settings: Settings, plugins: Registry, strategy: Strategy) -> Executor:
     target = FederatingExecutor(strategy, settings.num_clients, plugins)
     return ReferenceResolvingExecutor(
         target,
-        prepare=functools.partial(_optimized, plugins, settings.passes, target.simulation),
+        prepare=lambda node: optimize(plugins, settings.passes, target.simulation, node).node,
         draws=lambda: Draws.of_call(settings.seed, next(settings.calls)),
     )
 

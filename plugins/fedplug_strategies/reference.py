@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fedplug import Type
+from fedplug import Type, ir
 
 
 class Reference:
@@ -37,3 +37,9 @@ class Reference:
 
     async def gather(self, clients: Sequence[Any]) -> Sequence[Any]:
         return clients
+
+    def explain(
+        self, call: ir.Call, count: int | None, known: Callable[[ir.Node], Any]
+    ) -> tuple[str, str]:
+        """Returns how a call on the clients' values will run, and why."""
+        return "interpreted", "it runs one client at a time"

@@ -58,15 +58,12 @@ def plan(stage: Stage, cores: int, shards: int | None, jit: bool | None) -> Plan
     parallel = bool(code.backends) and code.effect is not Effect.UNKNOWN
     shards = max(1, min(stage.count, shards or (cores if parallel else 1)))
     even = [stage.count * shard // shards for shard in range(shards + 1)]
-    if (
-        stage.count >= _FEWEST_VECTOR_CLIENTS
-        and is_vectorisable(code)
-        and _has_identity(stage, code)
-    ):
+    try:
+        if not is_vectorisable(code):
+            return _plan_fused(stage, code, cores, shards, jit)
+        _check_worth_vectorising(stage, code)
         vectorised = functools.partial(Vectorised, stage, code)
         return Plan("vectorised", "its kernels are element-wise", vectorised, even, False)
-    try:
-        return _plan_fused(stage, code, cores, shards, jit)
     except CannotStageError as obstacle:
         interpreted = functools.partial(Interpreted, stage, code)
         return Plan("interpreted", str(obstacle), interpreted, even, parallel)
@@ -117,10 +114,13 @@ def is_vectorisable(code: StageCode) -> bool:
     )
 
 
-def _has_identity(stage: Stage, code: StageCode) -> bool:
+def _check_worth_vectorising(stage: Stage, code: StageCode) -> None:
+    if stage.count < _FEWEST_VECTOR_CLIENTS:
+        raise CannotStageError(f"it has fewer than {_FEWEST_VECTOR_CLIENTS} clients to vectorise")
     # Every client starts from the zero, so one that is no identity would count many times over.
     zeros = stage.zero, stage.merge(stage.zero, stage.zero)
-    return all(map(np.array_equal, *(values.flatten(zero, code.types.total) for zero in zeros)))
+    if not all(map(np.array_equal, *(values.flatten(zero, code.types.total) for zero in zeros))):
+        raise CannotStageError("a `zero` is not the identity of its `merge`")
 
 
 def _stager_factory(code: StageCode) -> Any:

@@ -11,12 +11,13 @@ import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
-from fedplug import values
+from fedplug import ir, values
 from fedplug.extend import check_stop, stopping_on_exit
 from fedplug_strategies.compiled.analysis import analyse
+from fedplug_strategies.compiled.forecast import forecast
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.runners import Runner
-from fedplug_strategies.compiled.stage import Stage
+from fedplug_strategies.compiled.stage import Stage, federated_stage
 from fedplug_strategies.reference import Reference
 
 logger = logging.getLogger("fedplug.compiled")
@@ -51,11 +52,20 @@ class Compiled(Reference):
             raise TypeError(f"The option `jit` must be True or False, not {jit!r}.")
         self._shards, self._jit = shards, jit
 
+    def explain(
+        self, call: ir.Call, count: int | None, known: Callable[[ir.Node], Any]
+    ) -> tuple[str, str]:
+        """Returns how a call on the clients' values will run, and why."""
+        if ir.called_uri(call) != federated_stage.uri:
+            return super().explain(call, count, known)
+        return forecast(call, count, known, _cores(), self._shards, self._jit)
+
     async def run_stage(self, stage: Stage) -> tuple[Any, Sequence[Sequence[Any]]]:
         """Returns the merged total, and a handle to each kept value."""
         chosen = plan(stage, _cores(), self._shards, self._jit)
+        runner = chosen.make_runner()
         shards = [
-            functools.partial(_run_shard, chosen.runner, stage.zero, start, stop)
+            functools.partial(_run_shard, runner, stage.zero, start, stop)
             for start, stop in itertools.pairwise(chosen.bounds)
         ]
         logger.debug(
