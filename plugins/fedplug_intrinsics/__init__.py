@@ -7,3 +7,4 @@ __all__ = ["pack", "syntax"]
 
 for _name in api.__all__:
     pack.export(_name, getattr(api, _name))
+pack.export("samples", "fedplug_intrinsics.samples")
