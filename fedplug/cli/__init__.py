@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -39,7 +40,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, and returns its exit status. A failure gets one line on standard error."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        status = _application(arguments[0])(arguments, prog_name="fedplug", standalone_mode=False)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", str(message))
+            application = _application(arguments[0])
+            status = application(arguments, prog_name="fedplug", standalone_mode=False)
     except typer.TyperException as error:
         return _refuse(error.format_message(), status=2)
     except KeyboardInterrupt:
@@ -55,5 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _refuse(message: str, status: int) -> int:
-    print("error:", *message.split(), file=sys.stderr)
+    _say("error", message)
     return status
+
+
+def _say(label: str, message: str) -> None:
+    print(f"{label}:", *message.split(), file=sys.stderr)

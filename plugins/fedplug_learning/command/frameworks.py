@@ -3,18 +3,15 @@
 import contextlib
 import logging
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 
-_STDERR = 2
+from fedplug.extend.quiet import quiet_start
 
 
 def start_frameworks() -> None:
     """Imports Keras on TensorFlow. Errors are exceptions, so only fatal log lines are kept."""
-    # Parts of TensorFlow load late, and each reads this for itself.
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    with _default_keras_settings(), _stderr_shown_only_on_failure():
+    with _default_keras_settings(), quiet_start():
         import keras
         import tensorflow as tf
 
@@ -38,23 +35,3 @@ def _default_keras_settings() -> Iterator[None]:
     finally:
         os.environ.pop("KERAS_HOME", None)
         os.environ.update(saved)
-
-
-@contextlib.contextmanager
-def _stderr_shown_only_on_failure() -> Iterator[None]:
-    """Native code writes straight to the descriptor, and some does so before it reads any level."""
-    if sys.stderr is None:
-        yield
-        return
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(_STDERR), "wb") as original:
-        os.dup2(held.fileno(), _STDERR)
-        try:
-            yield
-        except Exception:
-            held.seek(0)
-            original.write(held.read())
-            raise
-        finally:
-            sys.stderr.flush()
-            os.dup2(original.fileno(), _STDERR)
