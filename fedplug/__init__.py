@@ -21,6 +21,7 @@ from fedplug.types import (
     to_type,
 )
 from fedplug.types.spellings import no_attribute
+from fedplug.values import ClientReference
 
 if TYPE_CHECKING:
     # For editors and type checkers. At run time these are plugins' exports like any other.
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CLIENTS",
     "SERVER",
+    "ClientReference",
     "Computation",
     "ContextError",
     "FederatedType",

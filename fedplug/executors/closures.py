@@ -8,6 +8,7 @@ import attrs
 
 from fedplug import ir
 from fedplug.compiler import Effects
+from fedplug.executors.travel import Code, code_of
 from fedplug.registry import Registry
 from fedplug.registry.protocols import Effect
 from fedplug.support.blocking import check_stop
@@ -24,6 +25,7 @@ class Closure:
     """A function's node, and the values of the node's free variables.
 
     Calling it runs it locally. Several arguments are the elements of its struct parameter.
+    It can be pickled, to run in another process.
     """
 
     node: ir.Node
@@ -39,6 +41,15 @@ class Closure:
     def effect(self) -> Effect:
         """The effect of calling it."""
         return _effect(self.node, self.executor.plugins)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (code_of(self.node, self.executor.plugins), dict(self.captured))
+
+
+def _arrived(code: Code, captured: Mapping[str, Any]) -> Closure:
+    from fedplug.executors.local import LocalExecutor  # It needs this module.
+
+    return LocalExecutor(plugins=code.plugins).closure(code.node, captured)
 
 
 @functools.lru_cache(maxsize=256)

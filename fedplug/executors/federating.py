@@ -38,6 +38,7 @@ class FederatingExecutor(LocalExecutor):
 
     async def scatter(self, value: Any, spec: Type) -> Any:
         async def hand_over(placed: PerClient, member: Type) -> PerClient:
+            self.clients.deferred |= placed.deferred
             return await self.clients.scatter(placed.members, member)
 
         return await _at_clients(hand_over, value, spec)

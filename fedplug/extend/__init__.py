@@ -7,6 +7,7 @@ from fedplug.executors.clients import AtClient, Cohort
 from fedplug.executors.draws import Draws, current_draws, next_key
 from fedplug.executors.eager import EagerEngine
 from fedplug.executors.local import CallContext
+from fedplug.executors.travel import Code
 from fedplug.extend.pack import Pack
 from fedplug.registry import Registry, registry
 from fedplug.registry.hooks import API_VERSION, hookimpl
@@ -32,8 +33,8 @@ from fedplug.registry.records import (
     StrategyFactory,
     Syntax,
 )
+from fedplug.runtime.deployments import make_strategy
 from fedplug.support.blocking import check_stop, stopping_on_exit
-from fedplug.support.naming import describe
 from fedplug.tracing.arguments import Body
 from fedplug.tracing.computation import Polymorphic, decorate
 from fedplug.tracing.context import Context, entering
@@ -49,6 +50,7 @@ __all__ = [
     "CallContext",
     "CannotStageError",
     "Closure",
+    "Code",
     "Cohort",
     "Command",
     "CompilerPass",
@@ -80,10 +82,10 @@ __all__ = [
     "current_draws",
     "current_trace",
     "decorate",
-    "describe",
     "entering",
     "hookimpl",
     "lower",
+    "make_strategy",
     "next_key",
     "registry",
     "stopping_on_exit",

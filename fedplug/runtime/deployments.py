@@ -133,3 +133,9 @@ def close_strategy(strategy: Strategy) -> None:
     """Calls a strategy's `close`, which may be async, if it has one."""
     if hasattr(strategy, "close") and inspect.iscoroutine(closing := strategy.close()):
         run_blocking(closing)
+
+
+def make_strategy(name: str, /, **options: Any) -> Strategy:
+    """Makes a strategy by its name, with these options alone. The caller closes it."""
+    settings = Settings().updated(strategy=name, **options)
+    return start_strategy(registry().strategies[name], settings.options)

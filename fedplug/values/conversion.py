@@ -1,5 +1,6 @@
 """Checks Python values against a type on the way in, and dresses results on the way out."""
 
+import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
@@ -19,6 +20,7 @@ from fedplug.types import (
     to_type,
 )
 from fedplug.types.shapes import shape_fits
+from fedplug.values.references import ClientReference, Deferred
 from fedplug.values.representation import PerClient
 from fedplug.values.rows import Nested, Zipped, as_nested, as_zipped
 from fedplug.values.tensors import infer_tensor_type, to_array
@@ -147,7 +149,22 @@ def _sequence(value: Any, spec: SequenceType, place: _Place) -> Iterable[Any]:
 def _clients(value: Any, spec: FederatedType, place: _Place) -> PerClient:
     _check_iterable(value, spec, place, "give a list with one value for each client")
     members: Any = value if isinstance(value, list | np.ndarray) else list(value)
-    return PerClient(_convert(members, spec.member, lambda i: _Place(place.what, place.path, i)))
+    if isinstance(members, np.ndarray) or ClientReference not in set(map(type, members)):
+        return PerClient(
+            _convert(members, spec.member, lambda i: _Place(place.what, place.path, i))
+        )
+    convert = functools.partial(_member, spec.member, place)
+    held = [
+        Deferred(member, index, convert)
+        if type(member) is ClientReference
+        else convert(member, index)
+        for index, member in enumerate(members)
+    ]
+    return PerClient(held, deferred=True)
+
+
+def _member(spec: Type, place: _Place, value: Any, client: int) -> Any:
+    return _convert([value], spec, lambda _: _Place(place.what, place.path, client))[0]
 
 
 @attrs.frozen(eq=False)

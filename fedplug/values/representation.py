@@ -20,6 +20,8 @@ class PerClient:
     """One value for each client: a sequence of them, or, in an executor, a strategy's handle."""
 
     members: Any
+    # Whether, as it comes from Python, some members are references that are still to be loaded.
+    deferred: bool = False
 
 
 def flatten(value: Any, spec: Type) -> list[Any]:

@@ -34,7 +34,7 @@ async def _run(
     report: Closure,
 ) -> Any:
     """Folds the clients' values in shards, merges the shards, and reports on the result."""
-    handle = await context.clients.handle(value, context.parameter_type[0].member)
+    handle = await context.clients.handle(value, context.parameter_type[0].member, load=False)
     return report(await context.clients.fold(handle, zero, accumulate, merge))
 
 

@@ -13,7 +13,9 @@ from fedplug_intrinsics.zipping import placed
 async def _map(context: CallContext, fn: Closure, value: Any) -> Any:
     """Calls a function on each client's value."""
     clients = context.clients
-    return await clients.map(fn, await clients.handle(value, context.parameter_type[1].member))
+    return await clients.map(
+        fn, await clients.handle(value, context.parameter_type[1].member, load=False)
+    )
 
 
 def _call_once(context: CallContext, fn: Closure, value: Any) -> Any:

@@ -39,7 +39,9 @@ async def _zip_at_clients(context: CallContext, struct: Any) -> Any:
     if not any(isinstance(part, values.PerClient) for part in parts):
         return struct
     members = [leaf.children()[0] for leaf in leaves(spec)]
-    handles = [await context.clients.handle(*pair) for pair in zip(parts, members, strict=True)]
+    handles = [
+        await context.clients.handle(*pair, load=False) for pair in zip(parts, members, strict=True)
+    ]
     return values.PerClient(await context.clients.strategy.map(_Assemble(spec), *handles))
 
 

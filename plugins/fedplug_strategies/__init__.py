@@ -5,9 +5,8 @@ from fedplug_strategies.registration import pack
 
 __all__ = ["fusion", "pack"]
 
+_FUSING = ["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages"]
+
 pack.strategy("reference", "fedplug_strategies.reference:Reference")
-pack.strategy(
-    "compiled",
-    "fedplug_strategies.compiled.strategy:Compiled",
-    passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages"],
-)
+pack.strategy("compiled", "fedplug_strategies.compiled.strategy:Compiled", passes=_FUSING)
+pack.strategy("composing", "fedplug_strategies.composing:Composing", passes=_FUSING)

@@ -37,6 +37,11 @@ class _Content(bytes):
     # The user's line that made each node.
     lines: dict[str, str]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.traced is not None:
+            raise TypeError("A computation with a `tf.py_function` runs only in its own process.")
+        return _Content, (bytes(self),), vars(self)
+
 
 def source_line(content: object, error: Any) -> str | None:
     """Returns the user's line that made the op which failed, if that is known."""

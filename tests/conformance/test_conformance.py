@@ -5,6 +5,7 @@ from tests.conformance.check import CASES, check
 DEPLOYMENTS = {
     "reference": {"strategy": "reference"},
     "compiled": {"strategy": "compiled"},
+    "composing": {"strategy": "composing", "shards": 7, "child": "reference"},
     "jit": {"strategy": "compiled", "jit": True, "shards": 1},
 }
 

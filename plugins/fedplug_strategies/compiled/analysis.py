@@ -42,6 +42,8 @@ class StageCode:
     read_paths: frozenset[tuple[int, ...]]
     # Whether a payload takes a sequence, and so might read only the start of an endless one.
     hands_over_sequences: bool
+    # Whether a kernel takes a whole sequence.
+    stacks_sequences: bool
 
     @property
     def column_type(self) -> StructType:
@@ -116,9 +118,9 @@ def _analyse(
             if isinstance(how, Implementation) and not how.traceable:
                 untraceable.add(node.uri)
 
-    def is_elementwise(node: ir.Node) -> bool:
+    def kernel(node: ir.Node) -> Kernel | None:
         how = plugins.find(node.uri) if isinstance(node, ir.Intrinsic) else None
-        return isinstance(how, Kernel) and how.elementwise
+        return how if isinstance(how, Kernel) else None
 
     leaves = [n for n in (*at_client, *ir.walk(merge)) if isinstance(n, ir.Intrinsic | ir.Compiled)]
     return StageCode(
@@ -130,9 +132,10 @@ def _analyse(
         effect,
         frozenset(payload.backend for payload in payloads),
         frozenset(untraceable),
-        all(map(is_elementwise, leaves)),
+        all(how and how.elementwise for how in map(kernel, leaves)),
         _read_paths(work, per_client),
         any(contains(payload.type_signature, SequenceType) for payload in payloads),
+        any(kernel(node) and contains(node.type_signature, SequenceType) for node in at_client),
     )
 
 

@@ -80,7 +80,7 @@ class Fused:
         code, types, failure = self._code, self._code.types, None
         if call := self._loop.call:
             arguments: list[Array] = [
-                np.array(start, np.int64),
+                np.array(self._stage.first + start, np.int64),
                 np.array(stop - start, np.int32),
                 self._stage.draws.root(),
                 *_arrays(total, types.total),

@@ -86,6 +86,8 @@ def outlook(code: StageCode, jit: bool | None) -> tuple[str, str]:
             if needs_static:
                 raise
             _loop(code, None, make_stager, column, None)
+            if code.hands_over_sequences:
+                return "graph or interpreted", f"{obstacle}, and a lazy sequence is interpreted"
             return "graph", str(obstacle)
     except CannotStageError as obstacle:
         return "interpreted", str(obstacle)
@@ -95,6 +97,8 @@ def outlook(code: StageCode, jit: bool | None) -> tuple[str, str]:
             "its batches have a few sizes that recur, or none above "
             f"{_LARGEST_RAGGED_BATCH[needs_static]}"
         )
+    if code.hands_over_sequences:
+        conditions.append("no sequence is lazy")
     if not jit:
         conditions.append(
             f"its clients and their batches number at least {_JIT_STEPS}, "
@@ -149,6 +153,8 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
     column = _column(code, values.Zipped(stage.columns, stage.count))
     needs_static = make_stager().needs_static
     sequences = [part for part in column.parts() if isinstance(part, Sequences)]
+    if code.stacks_sequences and not all(np.diff(s.offsets).all() for s in sequences):
+        raise CannotStageError("a kernel takes an empty sequence, on which backends disagree")
     clients = np.arange(stage.count + 1)
     bytes_before = column.bytes_before(clients)
     steps_before = sum((sequence.offsets for sequence in sequences), clients)

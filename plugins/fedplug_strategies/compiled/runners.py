@@ -35,6 +35,7 @@ class Interpreted:
         self._step = AtClient(
             code.on(EagerEngine(code.plugins), code.shared(stage)).step, stage.draws
         )
+        self._first = stage.first
         self._rows = values.Zipped(stage.columns, stage.count)
 
     def batch_end(self, start: int, stop: int) -> int:
@@ -42,7 +43,7 @@ class Interpreted:
 
     def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
         kept = []
-        for index, row in enumerate(self._rows[start:stop], start):
+        for index, row in enumerate(self._rows[start:stop], self._first + start):
             total, own = self._step(index, total, row)
             kept.append(own)
         return total, kept

@@ -46,7 +46,15 @@ class _StagedEngine:
         return self.stager.inline(payload, argument)
 
     def stack(self, sequence: Any, element_type: Type) -> Any:
-        raise CannotStageError("a kernel takes a client's whole sequence")
+        if self.static or not is_static(element_type):
+            raise CannotStageError("a kernel takes a whole sequence, whose shape is not fixed")
+
+        def body(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
+            return state, values.flatten(sequence.element(index), element_type)
+
+        types = tensor_leaves(element_type)
+        _, rows = self.stager.loop(sequence.start, sequence.stop, body, [], [], types)
+        return values.unflatten(rows, element_type)
 
     def reduce(
         self, sequence: PackedSequence, zero: Any, op: Callable[[Any, Any], Any], spec: Type

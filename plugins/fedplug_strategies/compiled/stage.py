@@ -47,6 +47,23 @@ class Stage:
     merge: Closure
     count: int
     draws: Draws
+    # The index, in the whole cohort, of its first client.
+    first: int = 0
+    # Whether its inputs may hold references that are still to be loaded.
+    deferred: bool = False
+
+    def for_clients(self, clients: range, columns: Sequence[Any]) -> "Stage":
+        """Returns the stage over a run of its clients, whose own inputs are `columns`."""
+        own = iter(columns)
+        inputs = tuple(PerClient(next(own)) if isinstance(v, PerClient) else v for v in self.inputs)
+        return attrs.evolve(
+            self, inputs=inputs, count=len(clients), first=self.first + clients.start
+        )
+
+    @property
+    def width(self) -> int:
+        """The number of values that each client keeps."""
+        return len(self.work.node.type_signature.children()[-1].children()[1].children())
 
     @property
     def per_client(self) -> tuple[bool, ...]:
@@ -54,7 +71,7 @@ class Stage:
         return tuple(isinstance(value, PerClient) for value in self.inputs)
 
     @property
-    def columns(self) -> tuple[Sequence[Any], ...]:
+    def columns(self) -> tuple[Any, ...]:
         """The inputs that differ between clients."""
         return tuple(value.members for value in self.inputs if isinstance(value, PerClient))
 
@@ -74,6 +91,8 @@ class StageTypes:
 
 
 @pack.implementation(federated_stage, strategy="compiled")
+@pack.implementation(federated_stage, strategy="composing")
+@pack.implementation(federated_stage, strategy="ray")
 async def _run_stage(
     context: CallContext,
     inputs: tuple[Any, ...],
@@ -83,8 +102,9 @@ async def _run_stage(
     merge: Closure,
     report: Closure,
 ) -> Any:
-    strategy: Any = context.clients.strategy
+    clients = context.clients
+    strategy: Any = clients.strategy
     draws = current_draws().for_clients(work)
-    stage = Stage(inputs, work, zero, accumulate, merge, context.clients.count, draws)
+    stage = Stage(inputs, work, zero, accumulate, merge, clients.count, draws, 0, clients.deferred)
     total, kept = await strategy.run_stage(stage)
     return report(total), tuple(map(PerClient, kept))

@@ -18,6 +18,7 @@ from fedplug_strategies.compiled.forecast import forecast
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.runners import Runner
 from fedplug_strategies.compiled.stage import Stage, federated_stage
+from fedplug_strategies.compiled.windows import windows
 from fedplug_strategies.reference import Reference
 
 logger = logging.getLogger("fedplug.compiled")
@@ -43,14 +44,18 @@ class Compiled(Reference):
     Args:
         shards: How many groups the clients are split into. By default, one for each core.
         jit: Whether to make machine code where that is safe. By default, where it will pay.
+        cores: The most cores to use. By default, all that the process may.
     """
 
-    def __init__(self, shards: int | None = None, jit: bool | None = None) -> None:
-        if shards is not None and (type(shards) is not int or shards < 1):
-            raise ValueError(f"The option `shards` must be a positive integer, not {shards!r}.")
+    def __init__(
+        self, shards: int | None = None, jit: bool | None = None, cores: int | None = None
+    ) -> None:
+        for name, count in (("shards", shards), ("cores", cores)):
+            if count is not None and (type(count) is not int or count < 1):
+                raise ValueError(f"The option `{name}` must be a positive integer, not {count!r}.")
         if not isinstance(jit, bool | None):
             raise TypeError(f"The option `jit` must be True or False, not {jit!r}.")
-        self._shards, self._jit = shards, jit
+        self._shards, self._jit, self._cores = shards, jit, min(cores or _cores(), _cores())
 
     def explain(
         self, call: ir.Call, count: int | None, known: Callable[[ir.Node], Any]
@@ -58,11 +63,22 @@ class Compiled(Reference):
         """Returns how a call on the clients' values will run, and why."""
         if ir.called_uri(call) != federated_stage.uri:
             return super().explain(call, count, known)
-        return forecast(call, count, known, _cores(), self._shards, self._jit)
+        return forecast(call, count, known, self._cores, self._shards, self._jit)
 
     async def run_stage(self, stage: Stage) -> tuple[Any, Sequence[Sequence[Any]]]:
         """Returns the merged total, and a handle to each kept value."""
-        chosen = plan(stage, _cores(), self._shards, self._jit)
+        total, kept, first = stage.zero, [], True
+        with stopping_on_exit():
+            for window in windows(stage):
+                async for partial_total, own in self._run_shards(window):
+                    total = partial_total if first else stage.merge(total, partial_total)
+                    kept += own
+                    first = False
+        spec = analyse(stage).types.kept
+        return total, values.as_zipped(values.concatenate(kept, spec), len(spec)).columns
+
+    def _run_shards(self, stage: Stage) -> AsyncIterator[_Outcome]:
+        chosen = plan(stage, self._cores, self._shards, self._jit)
         runner = chosen.make_runner()
         shards = [
             functools.partial(_run_shard, runner, stage.zero, start, stop)
@@ -72,15 +88,7 @@ class Compiled(Reference):
             "A stage runs %d clients in %d shards, in the mode %s: %s.",
             *(stage.count, len(shards), chosen.mode, chosen.reason),
         )
-        total, kept, first = stage.zero, [], True
-        with stopping_on_exit():
-            threaded = chosen.parallel and len(shards) > 1
-            async for partial_total, own in _in_order(shards, threaded):
-                total = partial_total if first else stage.merge(total, partial_total)
-                kept += own
-                first = False
-        spec = analyse(stage).types.kept
-        return total, values.as_zipped(values.concatenate(kept, spec), len(spec)).columns
+        return _in_order(shards, self._cores if chosen.parallel and len(shards) > 1 else 1)
 
 
 def _run_shard(runner: Runner, total: Any, start: int, stop: int) -> _Outcome:
@@ -95,16 +103,16 @@ def _run_shard(runner: Runner, total: Any, start: int, stop: int) -> _Outcome:
 
 
 async def _in_order(
-    shards: Sequence[Callable[[], _Outcome]], threaded: bool
+    shards: Sequence[Callable[[], _Outcome]], threads: int
 ) -> AsyncIterator[_Outcome]:
     """Yields each shard's outcome. Only a few run ahead, since each holds a whole total."""
     running: collections.deque[concurrent.futures.Future[_Outcome]] = collections.deque()
     for shard in shards:
-        if not threaded:
+        if threads == 1:
             yield shard()
             continue
         running.append(_pool(os.getpid()).submit(contextvars.copy_context().run, shard))
-        if len(running) > _cores():
+        if len(running) >= threads:
             yield await asyncio.wrap_future(running.popleft())
     while running:
         yield await asyncio.wrap_future(running.popleft())

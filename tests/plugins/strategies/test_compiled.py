@@ -272,3 +272,20 @@ def test_what_no_client_reads_is_never_packed():
     )
     endless = tf.data.Dataset.from_tensors(1).repeat()
     assert assert_agrees(program, [(endless, [1, 2], [[0]]), (endless, [3], 0)]) == ["graph"]
+
+
+def test_a_kernel_over_a_whole_sequence_is_fused_unless_one_is_empty():
+    pack = Pack("test", api=1)
+
+    @pack.kernel("T* -> T")
+    def highest(xp, rows):
+        return xp.max(rows, axis=0)
+
+    with fp.testing.plugins(pack):
+        double = tensorflow("float32[2]")(lambda x: x * 2)
+        program = federated("{float32[2]*}@CLIENTS")(
+            lambda data: fp.federated_map(highest, fp.sequence_map(double, data))
+        )
+        assert assert_agrees(program, [[[1, 5], [3, 2]], [[0, -1]]], jit=True) == ["graph"]
+        with pytest.raises(ValueError, match="zero-size"):
+            program([[[1, 5]], []])
