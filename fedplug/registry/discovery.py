@@ -20,7 +20,9 @@ __all__ = ["Plugin", "installed_plugins", "read_plugin"]
 # pack sees only the plugins that have begun to load, so that many cannot overflow the stack.
 _MOST_NESTED_IMPORTS = 4
 
-_depth = contextvars.ContextVar("depth", default=0)
+# The plugins whose imports led here, with the innermost last.
+_loading: contextvars.ContextVar[tuple[Plugin, ...]] = contextvars.ContextVar("loading", default=())
+_provisional: dict[Plugin, Plugin] = {}
 _settled: dict[Plugin, Plugin] = {}
 _installed: tuple[Plugin, ...] | None = None
 
@@ -50,12 +52,15 @@ def installed_plugins() -> tuple[Plugin, ...]:
 
 
 def _load(blank: Plugin, entry: importlib.metadata.EntryPoint) -> Plugin:
-    depth, module = _depth.get(), entry.value.partition(":")[0].strip()
-    if depth >= _MOST_NESTED_IMPORTS and module not in sys.modules:
+    loading, module = _loading.get(), entry.value.partition(":")[0].strip()
+    earlier = _provisional.get(blank)
+    if earlier and blank in loading[:-1]:
+        return earlier  # Its import waits for another's, so it has not changed.
+    if len(loading) >= _MOST_NESTED_IMPORTS and module not in sys.modules:
         return blank
     # Whichever deployment or trace first needs the plugins must not affect their import.
     context = contextvars.Context()
-    context.run(_depth.set, depth + 1)
+    context.run(_loading.set, (*loading, blank))
     needed = [module, module.partition(".")[0]]
     try:
         plugin = context.run(lambda: read_plugin(entry.load(), blank))
@@ -63,7 +68,10 @@ def _load(blank: Plugin, entry: importlib.metadata.EntryPoint) -> Plugin:
         plugin = attrs.evolve(blank, error=f"{type(error).__name__}: {error}")
         needed.append(_lacking_module(error))
     if any(map(_is_importing, needed)):
-        return plugin
+        # Registries are cached by their plugins' identity.
+        if not earlier or (earlier.records, earlier.error) != (plugin.records, plugin.error):
+            _provisional[blank] = plugin
+        return _provisional[blank]
     if _settled.setdefault(blank, plugin) is plugin and plugin.error:
         warnings.warn(plugin.complaint, stacklevel=1)
     return _settled[blank]

@@ -73,10 +73,9 @@ def read_plugin(source: object, plugin: Plugin) -> Plugin:
 def _records(manager: pluggy.PluginManager, kind: str) -> tuple[Any, ...]:
     hook = f"fedplug_{kind}"
     found = tuple(record for result in getattr(manager.hook, hook)() for record in result)
-    if not all(
-        isinstance(record, KINDS[kind]) and isinstance(record.name, str) for record in found
-    ):
-        raise TypeError(f"{hook} must return {KINDS[kind].__name__} records, named by strings.")
+    wanted: Any = KINDS[kind]
+    if not all(isinstance(record, wanted) and isinstance(record.name, str) for record in found):
+        raise TypeError(f"{hook} must return {wanted.__name__} records, named by strings.")
     for name, count in collections.Counter(record.name for record in found).items():
         if count > 1:
             raise ValueError(f"{hook} returns {count} records named {name!r}.")
