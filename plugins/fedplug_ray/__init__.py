@@ -1,4 +1,8 @@
-"""The `ray` strategy. Loading this plugin does not import Ray."""
+"""The `ray` strategy. Loading this plugin does not import Ray.
+
+`strategy` composes one `shard` for each of the `workers`. A shard turns each call into `steps`,
+which a worker has its `actor` run, and can have another run again. `cluster` finds or starts Ray.
+"""
 
 from fedplug.extend import Pack
 

@@ -1,0 +1,87 @@
+"""What runs in a worker's process."""
+
+import asyncio
+import functools
+import os
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from fedplug import ir
+from fedplug.extend import Code, Handle, LocalExecutor, Registry, make_strategy
+from fedplug_ray import wire
+from fedplug_ray.errors import Failure
+
+# What a step sends back, and what it leaves with the worker.
+Outcome = tuple[Any, Sequence[Handle]]
+
+
+class Actor:
+    """Runs steps, one at a time, and keeps their outputs until it is told to forget them."""
+
+    def __init__(self, home: str | None) -> None:
+        if home is not None:
+            os.environ["HOME"] = home
+        self._outputs: dict[int, Sequence[Handle]] = {}
+        self._loop = asyncio.new_event_loop()
+
+    def forget(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self._outputs.pop(number, None)
+
+    def run(self, number: int, stale: Sequence[int], call: bytes, *stored: Any) -> bytes | Failure:
+        """Returns the step's pickled answer. It never raises, so any error of Ray's is a loss."""
+
+        def named(name: int | tuple[int, int]) -> Any:
+            return stored[name] if isinstance(name, int) else self._outputs[name[0]][name[1]]
+
+        self.forget(stale)
+        answer = None
+        try:
+            # A call that was given up on, or another thread's, may have sent it already.
+            if number not in self._outputs:
+                operation, *arguments = wire.loads(call, named)
+                answer, self._outputs[number] = self._loop.run_until_complete(operation(*arguments))
+            return wire.dumps(answer)
+        except Exception as error:
+            return Failure.of(error)
+
+
+async def load(code: Code) -> Outcome:
+    """Keeps a function's code, and imports its backends, so that no step is timed for that."""
+    for node in ir.walk(code.node):
+        if isinstance(node, ir.Compiled):
+            _ = code.plugins.backends[node.backend].backend
+    return None, [code]
+
+
+async def call_child(child: bytes, method: str, *arguments: Any) -> Outcome:
+    """Calls a method of the worker's own strategy."""
+    call = getattr(_strategy(child), method)
+    if method == "run_stage":
+        total, kept = await call(_on_one_registry(*arguments))
+        return total, kept
+    result = await call(*arguments)
+    return (result, []) if method in ("fold", "gather") else (None, [result])
+
+
+def _on_one_registry(stage: Any) -> Any:
+    """Each function arrives with only the plugins that it needs, but all are compiled together."""
+    functions = {name: getattr(stage, name) for name in ("work", "accumulate", "merge")}
+    executor = LocalExecutor(plugins=_joined(*(fn.executor.plugins for fn in functions.values())))
+    moved = {name: executor.closure(fn.node, fn.captured) for name, fn in functions.items()}
+    return attrs.evolve(stage, **moved)
+
+
+@functools.lru_cache(maxsize=32)
+def _joined(*views: Registry) -> Registry:
+    plugins = [plugin for view in views for plugin in view.plugins]
+    return Registry(plugins, views[0].strategy, views[0].prefer, views[0].disable)
+
+
+@functools.cache
+def _strategy(child: bytes) -> Any:
+    # `composing` can run a stage on any child, also one that has only the five methods.
+    return make_strategy("composing", shards=1, child=pickle.loads(child))
