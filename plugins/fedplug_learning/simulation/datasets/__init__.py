@@ -6,10 +6,16 @@ from fedplug_learning.simulation.datasets.splits import (
     split_dirichlet,
     split_evenly,
 )
+from fedplug_learning.simulation.datasets.sqlite import (
+    SqlClientData,
+    load_and_parse_sql_client_data,
+)
 
 __all__ = [
     "ClientData",
+    "SqlClientData",
     "TestClientData",
+    "load_and_parse_sql_client_data",
     "split_by_label_shards",
     "split_dirichlet",
     "split_evenly",

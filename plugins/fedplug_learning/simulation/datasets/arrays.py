@@ -1,13 +1,14 @@
 """Examples held by column: an array, or tuples and dicts of arrays, with a row for each example."""
 
 import collections
+import itertools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from fedplug.values import Array
+from fedplug.values import Array, offsets_of
 
 Arrays: TypeAlias = Any
 
@@ -48,6 +49,13 @@ def in_batches(arrays: Arrays, size: int) -> list[Arrays]:
     return [take(arrays, slice(start, start + size)) for start in range(0, count(arrays), size)]
 
 
+def regrouped(arrays: Arrays, groups: Sequence[Array]) -> list[Arrays]:
+    """Returns each group of rows, as views of one copy of the examples."""
+    ordered = take(arrays, np.concatenate(groups))
+    bounds = itertools.pairwise(offsets_of(map(len, groups)))
+    return [take(ordered, slice(*pair)) for pair in bounds]
+
+
 def checked(examples: Any, whose: str) -> Arrays:
     """Returns `examples` as NumPy arrays of one length. Those that are arrays are not copied."""
     arrays = map_arrays(_as_array, examples)
@@ -63,12 +71,15 @@ def _as_array(values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype.kind in "USO":
         return as_bytes(array)
-    if not hasattr(values, "dtype") and not hasattr(values, "dtypes"):
-        # Python's numbers are 32 bits wide here, as they are in fedplug and in TensorFlow.
-        if array.dtype.kind == "f":
-            return array.astype(np.float32)
-        if array.dtype.kind == "i" and np.array_equal(array, narrow := array.astype(np.int32)):
-            return narrow
+    return array if hasattr(values, "dtype") or hasattr(values, "dtypes") else narrowed(array)
+
+
+def narrowed(array: Array) -> Array:
+    """Makes numbers that came with no type 32 bits wide, as fedplug and TensorFlow do."""
+    if array.dtype.kind == "f":
+        return array.astype(np.float32)
+    if array.dtype.kind == "i" and np.array_equal(array, narrow := array.astype(np.int32)):
+        return narrow
     return array
 
 

@@ -4,7 +4,9 @@ import abc
 import collections
 import functools
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +15,7 @@ import fedplug
 from fedplug_learning.simulation.datasets import tf_data
 from fedplug_learning.simulation.datasets.arrays import Arrays, checked, count, in_batches, layout
 from fedplug_learning.simulation.datasets.sources import InMemory, Mapped, Source
+from fedplug_learning.simulation.datasets.table_files import Columns, FileSource, TableFile
 from fedplug_learning.simulation.datasets.tf_data import Dataset
 
 Seed: TypeAlias = int | Sequence[int] | np.random.Generator | None
@@ -40,6 +43,65 @@ class ClientData(abc.ABC):
         return TestClientData(examples)
 
     @staticmethod
+    def from_dataframe(
+        frame: Any,
+        client_column: str,
+        label_column: str | None = None,
+        *,
+        text_columns: Iterable[str] = (),
+        ignore_columns: Iterable[str] = (),
+    ) -> "ClientData":
+        """Takes a row for each example, which is a dict or, given a label, (features, label)."""
+        from fedplug_learning.tables import clients, typed
+
+        columns = Columns(client_column, label_column, text_columns, ignore_columns)
+        held = clients.examples_by_client(typed.read_dataframe(frame), columns)
+        return FromSource(held, InMemory(held))
+
+    @staticmethod
+    def from_csv(
+        path: str | os.PathLike[str],
+        client_column: str,
+        label_column: str | None = None,
+        *,
+        text_columns: Iterable[str] = (),
+        ignore_columns: Iterable[str] = (),
+        decimal: str | None = None,
+        case_sensitive_ids: bool = False,
+    ) -> "ClientData":
+        """Like `from_dataframe`, for UTF-8 text with commas, semicolons, tabs or bars."""
+        columns = Columns(
+            client_column, label_column, text_columns, ignore_columns, case_sensitive_ids
+        )
+        source = FileSource(TableFile(Path(path), columns, decimal=decimal))
+        return FromSource(source.clients, source)
+
+    @staticmethod
+    def from_parquet(
+        path: str | os.PathLike[str],
+        client_column: str,
+        label_column: str | None = None,
+        *,
+        text_columns: Iterable[str] = (),
+        ignore_columns: Iterable[str] = (),
+    ) -> "ClientData":
+        """Like `from_dataframe`, for a Parquet file."""
+        columns = Columns(client_column, label_column, text_columns, ignore_columns)
+        source = FileSource(TableFile(Path(path), columns, parquet=True))
+        return FromSource(source.clients, source)
+
+    @staticmethod
+    def from_sqlite(
+        path: str | os.PathLike[str],
+        element_spec: Mapping[str, Any] | None = None,
+        split_name: str | None = None,
+    ) -> "ClientData":
+        """Takes one of TFF's files. With no `element_spec`, examples stay serialized."""
+        from fedplug_learning.simulation.datasets.sqlite import SqlClientData
+
+        return SqlClientData(path, split_name, element_spec)
+
+    @staticmethod
     def from_clients_and_tf_fn(
         client_ids: Iterable[str], serializable_dataset_fn: Callable[[Any], Dataset]
     ) -> "ClientData":
@@ -60,7 +122,7 @@ class ClientData(abc.ABC):
         return in_batches(self.arrays(client_id), batch_size)
 
     def reference(self, client_id: str, batch_size: int | None = None) -> fedplug.ClientReference:
-        """Returns what stands for `batches(...)` in a cohort, and loads them where they are used."""
+        """Returns what stands for `batches(...)` in a cohort, and loads them at the worker."""
         self._check(client_id)
         batches = self._for_worker(client_id).batches
         return fedplug.ClientReference(client_id, functools.partial(batches, batch_size=batch_size))

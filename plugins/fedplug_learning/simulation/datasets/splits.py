@@ -1,15 +1,14 @@
-"""Shares one set of examples out among clients, named "0", "1" and so on. Each gets at least one."""
+"""Shares examples out among clients, named "0", "1" and so on. Each gets at least one."""
 
 import heapq
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fedplug.values import Array, offsets_of
-from fedplug_learning.simulation.datasets.arrays import Arrays, checked, count, take
+from fedplug.values import Array
+from fedplug_learning.simulation.datasets.arrays import Arrays, checked, count, regrouped
 from fedplug_learning.simulation.datasets.client_data import ClientData, FromSource, Seed
 from fedplug_learning.simulation.datasets.sources import InMemory
 
@@ -97,8 +96,5 @@ def _fill_the_empty(shares: list[Array]) -> None:
 
 
 def _shared(arrays: Arrays, shares: Sequence[Array]) -> ClientData:
-    """Copies the examples once, into an order in which each client's are a slice."""
-    ordered = take(arrays, np.concatenate(shares))
-    bounds = itertools.pairwise(offsets_of(map(len, shares)))
-    clients = {str(number): take(ordered, slice(*pair)) for number, pair in enumerate(bounds)}
+    clients = {str(number): share for number, share in enumerate(regrouped(arrays, shares))}
     return FromSource(clients, InMemory(clients))
