@@ -26,12 +26,18 @@ from fedplug.values import ClientReference
 if TYPE_CHECKING:
     # For editors and type checkers. At run time these are plugins' exports like any other.
     import fedplug_jax.api
+    import fedplug_learning.aggregators
+    import fedplug_learning.api
+    import fedplug_learning.simulation
     import fedplug_python.api
     import fedplug_tensorflow.api
     from fedplug_intrinsics.api import *  # noqa: F403
 
+    aggregators = fedplug_learning.aggregators
     jax = fedplug_jax.api
+    learning = fedplug_learning.api
     python = fedplug_python.api
+    simulation = fedplug_learning.simulation
     tensorflow = fedplug_tensorflow.api
 
 __all__ = [

@@ -1,0 +1,26 @@
+"""`fedplug.learning`: models, optimizers and the algorithms that train them."""
+
+from fedplug.types.spellings import no_attribute
+from fedplug_learning import algorithms, models, optimizers
+from fedplug_learning.aggregators.presets import (
+    dp_aggregator,
+    robust_aggregator,
+    secure_aggregator,
+)
+from fedplug_learning.algorithms import templates
+from fedplug_learning.algorithms.builders import ClientWeighting
+
+__all__ = [
+    "ClientWeighting",
+    "algorithms",
+    "dp_aggregator",
+    "models",
+    "optimizers",
+    "robust_aggregator",
+    "secure_aggregator",
+    "templates",
+]
+
+
+def __getattr__(name: str) -> object:
+    raise no_attribute("fedplug.learning", name)
