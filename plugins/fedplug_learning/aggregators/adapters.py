@@ -16,6 +16,10 @@ class _IgnoringWeights(WeightedAggregationFactory):
     def __init__(self, factory: UnweightedAggregationFactory) -> None:
         self._factory = factory
 
+    @property
+    def is_private(self) -> bool:
+        return self._factory.is_private
+
     def create(self, value_type: fp.Type, weight_type: fp.Type) -> AggregationProcess:
         inner = self._factory.create(value_type)
         return aggregation(

@@ -6,7 +6,14 @@ import fedplug as fp
 from fedplug.templates import AggregationProcess
 
 
-class UnweightedAggregationFactory(abc.ABC):
+class _Factory:
+    @property
+    def is_private(self) -> bool:
+        """Whether everything that its processes return is differentially private."""
+        return False
+
+
+class UnweightedAggregationFactory(_Factory, abc.ABC):
     """Makes an aggregation of the clients' values, for a given type of value."""
 
     @abc.abstractmethod
@@ -14,7 +21,7 @@ class UnweightedAggregationFactory(abc.ABC):
         """Returns a process whose `next` takes a state and values of the unplaced `value_type`."""
 
 
-class WeightedAggregationFactory(abc.ABC):
+class WeightedAggregationFactory(_Factory, abc.ABC):
     """Makes an aggregation in which each client's value has a weight."""
 
     @abc.abstractmethod
