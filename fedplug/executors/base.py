@@ -92,7 +92,7 @@ class Executor(abc.ABC):
         if isinstance(value, Computation | ir.Node):
             spec = spec or value.type_signature
             spec.check_assignable_from(value.type_signature)
-            held = await self._embed(value.ir if isinstance(value, Computation) else value)
+            held = await self._embed(value)
         elif isinstance(spec, StructType) and contains(spec, FunctionType):
             pairs = zip(containers.bind(value, spec.names), spec, strict=True)
             held = tuple([await (await self.create_value(*pair)).force() for pair in pairs])
@@ -101,10 +101,11 @@ class Executor(abc.ABC):
             held = await self.scatter(from_python(value, spec), spec)
         return ExecutorValue(held, spec, self)
 
-    async def _embed(self, node: ir.Node) -> Any:
+    async def _embed(self, value: Computation | ir.Node) -> Any:
+        node = value.ir if isinstance(value, Computation) else value
         check_registered(node, self.plugins)
-        if isinstance(node, ir.Intrinsic):
-            return self.plugins.intrinsics[node.uri]
+        if isinstance(value, ir.Intrinsic):
+            return self.plugins.intrinsics[value.uri]
         node = self.prepare(node)
         if isinstance(node.type_signature, FunctionType):
             return await self.evaluate(node)

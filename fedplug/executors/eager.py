@@ -44,7 +44,7 @@ class EagerEngine:
         backend = self._plugins.backends[payload.backend].backend
         try:
             return backend.call(payload, argument)
-        except (NotImplementedError, PayloadError):
+        except (NotImplementedError, PayloadError, values.StreamError):
             raise
         except Exception as error:
             name = payload.name or f"{payload} of type {payload.type_signature}"

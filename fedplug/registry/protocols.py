@@ -21,9 +21,11 @@ class Effect(enum.IntEnum):
 
 
 class Strategy(Protocol):
-    """Holds the clients' values and runs functions on them. A `close()` method is optional.
+    """Holds the clients' values and runs functions on them.
 
-    The functions are plain callables on represented values, and may be called from any thread.
+    The functions are plain callables on represented values. They may be called from any thread, or
+    pickled. Two methods are optional: `close()`, and `explain(call, count, known)`, which gives
+    `fedplug explain` a mode and a reason.
     """
 
     # Whether the caller holds every client's data anyway.
@@ -54,8 +56,9 @@ class Strategy(Protocol):
 class Backend(Protocol):
     """Runs one kind of payload. It takes any random numbers from `next_key(payload)`.
 
-    Two methods are optional: `stager() -> Stager` lets it be fused, and `unsafe_ops(payload)` names
+    Three methods are optional. `stager() -> Stager` lets it be fused. `unsafe_ops(payload)` names
     what `load` should refuse, which is otherwise any payload whose effect is unknown.
+    `drain(sequences, element_type)` reads its own kind of lazy sequence quickly, or returns None.
     """
 
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
@@ -153,4 +156,5 @@ class Stager(Protocol):
         """Compiles `function`. The result takes arrays and a number of cores, from any thread.
 
         `static` asks for machine code, and promises that every shape is known while tracing.
+        The result raises ArithmeticError if only these arrays are beyond it.
         """

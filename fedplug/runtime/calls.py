@@ -14,7 +14,12 @@ from fedplug.executors.draws import Draws
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
 from fedplug.registry.records import PHASES, CompilerPass
-from fedplug.runtime.deployments import close_strategy, current_strategy, start_strategy
+from fedplug.runtime.deployments import (
+    check_settings,
+    close_strategy,
+    current_strategy,
+    start_strategy,
+)
 from fedplug.settings import Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
 from fedplug.tracing import Computation
@@ -40,6 +45,10 @@ def optimize(
         for record in records:
             before, program = program, run_passes(program, record.name)
             changed[record.name] = program is not before
+            # A pass may declare that it changes the type, but the caller still expects the old one.
+            owner = plugins.passes.owner(record.name)
+            what = f"the result of the pass {record.name!r} of {owner}, in a deployment,"
+            before.type_signature.check_assignable_from(program.type_signature, what)
         check_registered(program, plugins)
         return program
 
@@ -72,8 +81,7 @@ def create_executor(**deployment_settings: Any) -> Executor:
     settings = current_settings().updated(**deployment_settings)
     with using_settings(settings):
         plugins = registry()
-    plugins.check_choices()
-    strategy = start_strategy(plugins.strategies[settings.strategy], settings.options)
+        strategy = start_strategy(check_settings(settings, plugins), settings.options)
     executor = _stack(settings, plugins, strategy)
     weakref.finalize(executor, close_strategy, strategy)
     return executor

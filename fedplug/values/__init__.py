@@ -1,6 +1,6 @@
 """Values as programs hold them, and the way between those and Python's."""
 
-from fedplug.values.conversion import Stream, from_python, infer_type, to_python
+from fedplug.values.conversion import Stream, StreamError, from_python, infer_type, to_python
 from fedplug.values.references import ClientReference, resolved
 from fedplug.values.representation import PerClient, concatenate, flatten, stack, unflatten, unstack
 from fedplug.values.rows import Nested, Zipped, as_nested, as_zipped, offsets_of
@@ -12,6 +12,7 @@ __all__ = [
     "Nested",
     "PerClient",
     "Stream",
+    "StreamError",
     "Zipped",
     "as_nested",
     "as_zipped",

@@ -167,6 +167,10 @@ def _member(spec: Type, place: _Place, value: Any, client: int) -> Any:
     return _convert([value], spec, lambda _: _Place(place.what, place.path, client))[0]
 
 
+class StreamError(TypeError):
+    """An element of a lazy sequence has the wrong type. Whatever was reading it is not at fault."""
+
+
 @attrs.frozen(eq=False)
 class Stream:
     """A sequence that is read, and checked, only when it is needed. It may be endless."""
@@ -179,7 +183,12 @@ class Stream:
         return (self._checked(*pair) for pair in enumerate(self.source))
 
     def _checked(self, index: int, element: Any) -> Any:
-        return _convert([element], self.element_type, lambda _: self._place.then(f"[{index}]"))[0]
+        try:
+            return _convert([element], self.element_type, lambda _: self._place.then(f"[{index}]"))[
+                0
+            ]
+        except TypeError as error:
+            raise StreamError(*error.args) from None
 
 
 def to_python(value: Any, spec: Type) -> Any:

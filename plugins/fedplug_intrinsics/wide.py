@@ -1,7 +1,8 @@
 """Running totals that are wider than their terms, so that they neither drift nor wrap.
 
 Floats add up as float64 and small integers as int64. A 64-bit integer is split into two halves,
-each with an int64 total, which is exact for 2**31 terms.
+each with an int64 total, which is exact for 2**31 terms. A float64 has a second total, scaled down,
+for its huge terms.
 """
 
 from typing import Any
@@ -16,10 +17,11 @@ from fedplug_intrinsics.registration import pack
 
 _WIDE = {"i": np.int64, "f": np.float64, "c": np.complex128}
 _HALF = 32
+_HUGE, _SCALE = 2.0**900, 2.0**128
 
 
 def _needs_halves(spec: TensorType) -> bool:
-    return dtype_kind(spec.dtype) == "i" and spec.dtype.itemsize == 8
+    return dtype_kind(spec.dtype) in "if" and spec.dtype.itemsize == 8
 
 
 def total_type(spec: Type) -> StructType:
@@ -49,8 +51,12 @@ def narrowed(total: Value, spec: Type) -> Any:
     """Returns a running total as a value of type `spec`."""
     results = []
     for part, leaf in zip(total, tensor_leaves(spec), strict=True):
-        narrow = _narrow_integers if dtype_kind(leaf.dtype) == "i" else wide_narrow_floats
-        results.append(narrow(part, np.zeros((), leaf.dtype)))
+        if dtype_kind(leaf.dtype) == "i":
+            results.append(_narrow_integers(part, np.zeros((), leaf.dtype)))
+        elif _needs_halves(leaf):
+            results.append(wide_add_weighted(part[1], part[0], np.float64(_SCALE)))
+        else:
+            results.append(wide_narrow_floats(part, np.zeros((), leaf.dtype)))
     return values.unflatten(results, spec)
 
 
@@ -68,7 +74,10 @@ def _like_second(spec: StructType) -> Type:
 
 @pack.kernel(_halves, elementwise=True)
 def wide_split(xp: Any, value: Any) -> Any:
-    """Splits 64-bit integers into their high and low halves."""
+    """Splits 64-bit numbers into a high and a low part."""
+    if xp.isdtype(value.dtype, "real floating"):
+        huge, zero = xp.abs(value) > _HUGE, xp.zeros_like(value)
+        return xp.where(huge, value / _SCALE, zero), xp.where(huge, zero, value)
     halves = xp.bitwise_right_shift(value, _HALF), xp.bitwise_and(value, 2**_HALF - 1)
     return tuple(xp.astype(half, xp.int64) for half in halves)
 

@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 import tensorflow as tf
 
 from fedplug import StructType, Type, to_type, values
 from fedplug.extend import StagedSequence
 from fedplug.types import containers, struct_type, tensor_leaves
-from fedplug_tensorflow.specs import dataset_order, tensor_spec, tf_dtype, to_tensor
+from fedplug_tensorflow.specs import dataset_order, tensor_spec
 
 
 @attrs.frozen
@@ -35,56 +34,44 @@ class _Layout:
 
 
 @functools.lru_cache(maxsize=256)
-def _layout(element: Type) -> _Layout:
+def layout_of(element: Type) -> _Layout:
+    """Returns how a dataset holds elements of this type."""
     order, leaves = dataset_order(element), tensor_leaves(element)
     return _Layout(order, tuple(tensor_spec(leaves[position]) for position in order))
 
 
-@attrs.frozen(eq=False)
-class DatasetSequence:
-    """A sequence that a payload returned. It stays lazy, since it may be endless."""
-
-    variant: Any
-    element: Type
-
-    def __iter__(self) -> Iterator[Any]:
-        layout = _layout(self.element)
-        for components in tf.data.experimental.from_variant(self.variant, layout.specs):
-            arrays = [tensor.numpy() for tensor in layout.to_leaves(components)]
-            yield values.unflatten(arrays, self.element)
+def components(variant: Any, element: Type) -> Any:
+    """Returns the dataset of flat tuples that a variant holds."""
+    return tf.data.experimental.from_variant(variant, layout_of(element).specs)
 
 
-def to_variant(sequence: Any, element: Type) -> Any:
-    """Returns a represented sequence as a payload takes it."""
-    layout, leaves = _layout(element), tensor_leaves(element)
-    if isinstance(sequence, DatasetSequence) and _layout(sequence.element).order == layout.order:
-        return sequence.variant
-    source = sequence.source if isinstance(sequence, values.Stream) else None
-    if isinstance(source, tf.data.Dataset) and element.is_assignable_from(to_type(source)):
-        return from_dataset(source, element)
+def no_tuning() -> Any:
+    """Options that turn off tf.data's tuning, which costs milliseconds at each pass over data."""
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    options.experimental_optimization.inject_prefetch = False
+    return options
 
-    def components() -> Iterator[tuple[Any, ...]]:
-        for item in sequence:
-            yield layout.to_components(list(map(to_tensor, values.flatten(item, element), leaves)))
 
-    if not isinstance(sequence, Sequence | np.ndarray):
-        lazy = tf.data.Dataset.from_generator(components, output_signature=layout.specs)
-        return tf.data.experimental.to_variant(lazy)
-    # The op needs an element, so an empty list is made by dropping one.
-    blank = [np.zeros([size or 0 for size in leaf.shape or ()]) for leaf in leaves]
-    tensors = [tensor for item in components() for tensor in item] or layout.to_components(
-        [tf.zeros(array.shape, tf_dtype(leaf)) for array, leaf in zip(blank, leaves, strict=True)]
-    )
-    signature = {
-        "output_types": [spec.dtype for spec in layout.specs],
-        "output_shapes": [spec.shape for spec in layout.specs],
-    }
-    variant = tf.raw_ops.ListDataset(tensors=list(tensors), **signature)
-    if len(sequence):
-        return variant
-    return tf.raw_ops.TakeDataset(
-        input_dataset=variant, count=tf.constant(0, tf.int64), **signature
-    )
+def untuned(variant: Any, element: Type) -> Any:
+    """Returns the same dataset, under `no_tuning`."""
+    return tf.data.experimental.to_variant(components(variant, element).with_options(no_tuning()))
+
+
+def to_leaves(item: Sequence[Any], element: Type) -> list[Any]:
+    """Returns one of those tuples in the order of the element's type."""
+    return layout_of(element).to_leaves(item)
+
+
+def adopted(dataset: Any, element: Type) -> Any:
+    """Returns a caller's dataset as a payload takes it, or None if its elements need converting."""
+    try:
+        specs = leaves_of(dataset.element_spec, element)
+        fits = all(map(Type.is_assignable_from, tensor_leaves(element), map(to_type, specs)))
+    except TypeError:
+        return None
+    return untuned(from_dataset(dataset, element), element) if fits else None
 
 
 def from_staged(sequence: StagedSequence, element: Type) -> Any:
@@ -92,16 +79,16 @@ def from_staged(sequence: StagedSequence, element: Type) -> Any:
     bounds = (tf.cast(bound, tf.int64) for bound in (sequence.start, sequence.stop))
     indices = tf.data.Dataset.range(*bounds, output_type=tf.int32)
     read = _unconverted(
-        lambda index: _layout(element).to_components(
+        lambda index: layout_of(element).to_components(
             values.flatten(sequence.element(index), element)
         )
     )
-    return tf.data.experimental.to_variant(indices.map(read))
+    return untuned(tf.data.experimental.to_variant(indices.map(read)), element)
 
 
 def from_dataset(dataset: Any, element: Type) -> Any:
     """Returns a dataset, whose elements fit the type `element`, as a payload takes it."""
-    layout = _layout(element)
+    layout = layout_of(element)
     specs = tf.nest.flatten(dataset.element_spec)
     if all(isinstance(spec, tf.TensorSpec) for spec in specs):
         positions = tf.nest.pack_sequence_as(dataset.element_spec, list(range(len(specs))))
@@ -117,14 +104,14 @@ def from_dataset(dataset: Any, element: Type) -> Any:
 
 def to_dataset(variant: Any, element: Type) -> Any:
     """Returns the dataset that a traced function sees, with elements in their containers."""
-    layout = _layout(element)
+    layout = layout_of(element)
     count = len(layout.order)
     if _is_nest(element):
         positions = in_containers(iter(layout.to_leaves(range(count))), element)
         if tf.nest.flatten(positions) == list(range(count)):
             specs = tf.nest.pack_sequence_as(positions, list(layout.specs))
             return tf.data.experimental.from_variant(variant, specs)
-    dataset = tf.data.experimental.from_variant(variant, layout.specs)
+    dataset = components(variant, element)
     return dataset.map(
         _unconverted(lambda *item: in_containers(iter(layout.to_leaves(item)), element))
     )

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from fedplug.extend import Effect
 from fedplug_tensorflow.graph_edits import bodies, called_functions, node_name, op_def
-from fedplug_tensorflow.graphs import parse, read_program
+from fedplug_tensorflow.graphs import KERNEL_RESOURCES, parse, read_program
 
 _RANDOM = re.compile(
     r"Random(Uniform|UniformInt|StandardNormal|Gamma|Poisson|PoissonV2|Shuffle|Dataset|DatasetV2)"
@@ -24,6 +24,7 @@ _PRIVATE = re.compile(
     r"|Anonymous\w*Table\w*|(Mutable|MutableDense)?HashTable(OfTensors)?V2"
     r"|LookupTable\w+|InitializeTable(V2|FromDataset)?"
     r"|(Range|Tensor|TensorSlice|SparseTensorSlice|List|Reduce|Scan|Zip|Unbatch)Dataset"
+    r"|(Experimental)?GroupByReducerDataset"
     r"|DatasetToSingleElement|DatasetCardinality|Anonymous(Iterator|MemoryCache|SeedGenerator)\w*"
     r"|AnonymousRandomSeedGenerator|Dummy(SeedGenerator|MemoryCache|IterationCounter)"
     r"|MakeIterator|IteratorGetNext\w*|IteratorV2|DeleteIterator"
@@ -40,7 +41,12 @@ _IMPURE = re.compile(
 
 
 # These must keep their order, but are harmless.
-_HARMLESS = ("Print", "PrintV2", "Timestamp")
+_HARMLESS = KERNEL_RESOURCES | frozenset(
+    """
+    ConsumeMutexLock MutexLock Print PrintV2 QueueCloseV2 QueueDequeueManyV2 QueueDequeueUpToV2
+    QueueDequeueV2 QueueEnqueueManyV2 QueueEnqueueV2 QueueIsClosedV2 QueueSizeV2 Timestamp
+    """.split()
+)
 
 
 @functools.cache

@@ -27,7 +27,15 @@ _ANONYMOUS_TABLES = {
 }
 
 
-@attrs.frozen(eq=False)
+KERNEL_RESOURCES = frozenset(
+    [
+        "MutexV2",
+        *(f"{kind}QueueV2" for kind in ("FIFO", "PaddingFIFO", "Priority", "RandomShuffle")),
+    ]
+)
+
+
+@attrs.frozen(eq=False, slots=False)
 class Program:
     """A graph, with the names of its tensors for each leaf of the parameter and of the result."""
 
@@ -40,6 +48,11 @@ class Program:
     @property
     def takes_key(self) -> bool:
         return self.streams is not None
+
+    @functools.cached_property
+    def shares_state(self) -> bool:
+        """Whether it has a resource that lives in its kernel, so each run needs new kernels."""
+        return any(node.op in KERNEL_RESOURCES for node in all_nodes(self.graph_def))
 
     def inline(self, tensors: Sequence[Any]) -> list[Any]:
         """Adds the graph to the one that is being built. Any key is the last of the `tensors`."""
@@ -139,6 +152,8 @@ def _make_private(node: Any) -> None:
     """Named variables and tables would be shared between calls, clients and threads."""
     if node.op == "VarHandleOp":
         node.attr["shared_name"].s = ANONYMOUS.encode()
+    elif node.op in KERNEL_RESOURCES:
+        node.attr["shared_name"].s = b""
     elif node.op in _ANONYMOUS_TABLES:
         node.op = _ANONYMOUS_TABLES[node.op]
         for name in ("container", "shared_name", "use_node_name_sharing"):

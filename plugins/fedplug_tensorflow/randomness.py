@@ -173,6 +173,9 @@ class _Rewriter:
         node.attr["Tout"].list.type[:] = outputs
 
     def _pass_state(self, node: Any, nodes: Any, scope: str) -> None:
+        node.attr.pop("_XlaMustCompile", None)  # XLA has no kernels for the stateless twins.
+        if node.op.startswith(("ParallelInterleaveDataset", "LegacyParallelInterleaveDataset")):
+            _make_sequential(node)
         if node.op in self._originals:
             node.input.insert(len(self._originals[node.op].signature.input_arg), STATE)
             node.op = self._copy(node.op, returns_state=False)
@@ -207,11 +210,21 @@ class _Rewriter:
         signature = function.signature
         signature.name, signature.is_stateful = f"{name}_draws{self._copies}", True
         signature.input_arg.add(name=STATE, type=_RESOURCE)
-        function.attr.pop("_input_shapes", None)
+        for attribute in ("_input_shapes", "_XlaMustCompile"):
+            function.attr.pop(attribute, None)
         if returns_state:
             function.ret[signature.output_arg.add(name=f"{STATE}_out", type=_RESOURCE).name] = STATE
         self.rewrite(function.node_def, f"function {self._copies}")
         return str(signature.name)
+
+
+def _make_sequential(node: Any) -> None:
+    """A parallel interleave reads ahead on other threads, however few it is allowed."""
+    positions = input_positions(node)
+    del node.input[positions["block_length"].stop : max(span.stop for span in positions.values())]
+    node.op = "InterleaveDataset"
+    for name in ("deterministic", "sloppy"):
+        node.attr.pop(name, None)
 
 
 def _output(node: Any, index: int, scope: str) -> str:

@@ -70,8 +70,8 @@ class TensorFlowStager:
             if dtype_kind(spec.dtype) == "i" or not values.converts(source, spec.dtype):
                 raise CannotStageError(f"a kernel gives {tensor.dtype.name} in the place of {spec}")
             tensor = tf.cast(tensor, tf_dtype(spec))
-        tensor.set_shape(spec.shape)
-        return tensor
+        stated = tensor.shape.is_subtype_of(tf.TensorShape(spec.shape))
+        return tensor if stated else tf.ensure_shape(tensor, spec.shape)
 
     def take(self, buffer: Any, start: Any, count: Any = None) -> Any:
         if count is not None and not self._static:
@@ -150,7 +150,7 @@ class TensorFlowStager:
         def run(arrays: Sequence[Array], cores: int) -> list[Array]:
             *results, fine = sessions(arrays, cores)
             if not fine:
-                raise RuntimeError("an assertion, an index or a label is wrong")
+                raise ArithmeticError("XLA would not treat these values as TensorFlow does")
             return results
 
         return run

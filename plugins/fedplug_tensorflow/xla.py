@@ -1,8 +1,8 @@
 """Decides whether XLA would run a graph exactly as TensorFlow's own kernels do, and only once.
 
 XLA compiles anew for each value of an input that it needs as a constant, and it ignores checks: a
-bad index is clamped, a bad label gives NaN, and an assertion is dropped. So only listed ops are
-compiled, and each check comes back as a flag that the caller tests.
+bad index is clamped, a bad label gives NaN, a NaN is lost, and an assertion is dropped. So only
+listed ops are compiled, and each check comes back as a flag that the caller tests.
 """
 
 from collections.abc import Iterator
@@ -20,17 +20,19 @@ _PLAIN_OPS = _SHAPE_OPS | frozenset(
     """
     Abs Acos Acosh Add AddN AddV2 Asin Asinh Assert Atan Atan2 Atanh BatchMatMulV2 BatchMatMulV3
     BiasAdd BiasAddGrad Bitcast BitwiseAnd BitwiseOr BitwiseXor Cast Ceil ClipByValue Const Cos Cosh
-    Div DivNoNan Einsum Elu EluGrad Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod Greater
-    GreaterEqual Identity IdentityN Inv Invert IsFinite IsInf IsNan L2Loss LeakyRelu LeakyReluGrad
-    LeftShift Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul Maximum
-    Minimum Mul MulNoNan Neg NoOp NotEqual OnesLike Pack Placeholder Pow PreventGradient RealDiv
-    Reciprocal ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint Round Rsqrt RsqrtGrad
-    Select SelectV2 Selu SeluGrad Sigmoid SigmoidGrad Sign Sin Sinh Snapshot Softmax
-    SoftmaxCrossEntropyWithLogits Softplus SoftplusGrad Softsign SoftsignGrad
+    Div DivNoNan Einsum Elu EluGrad EnsureShape Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod
+    Greater GreaterEqual Identity IdentityN Inv Invert IsFinite IsInf IsNan L2Loss LeakyRelu
+    LeakyReluGrad LeftShift Less LessEqual Log Log1p LogSoftmax LogicalAnd LogicalNot LogicalOr
+    MatMul Maximum Minimum Mul MulNoNan Neg NoOp NotEqual OnesLike Pack Placeholder Pow
+    PreventGradient RealDiv Reciprocal ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint
+    Round Rsqrt RsqrtGrad Select SelectV2 Selu SeluGrad Sigmoid SigmoidGrad Sign Sin Sinh Snapshot
+    Softmax SoftmaxCrossEntropyWithLogits Softplus SoftplusGrad Softsign SoftsignGrad
     SparseSoftmaxCrossEntropyWithLogits Sqrt SqrtGrad Square SquaredDifference Squeeze StopGradient
     Sub Tan Tanh TanhGrad Unpack Xdivy Xlog1py Xlogy ZerosLike
     """.split()
 )
+# XLA's minimum and maximum on the CPU may drop a NaN.
+_ORDERING_OPS = frozenset("ArgMax ArgMin ClipByValue Max Maximum Min Minimum Relu Relu6".split())
 _EVERY = slice(None)
 # For the other ops that may be compiled, the inputs that XLA needs as constants.
 _CONSTANT_INPUTS = {
@@ -87,6 +89,14 @@ def _guard(op: Any, inputs: list[Any]) -> Any:
             return inputs[1] < tf.cast(inputs[2], inputs[1].dtype)
         case "Div" | "FloorDiv" | "FloorMod" if inputs[1].dtype.is_integer:
             return tf.not_equal(inputs[1], 0)
+        case "Cast" if inputs[0].dtype.is_floating and op.outputs[0].dtype.is_integer:
+            wide, limits = tf.cast(inputs[0], tf.float64), op.outputs[0].dtype
+            return (wide > float(limits.min - 1)) & (wide < float(limits.max + 1))
+        case "LeftShift" | "RightShift":
+            return _within(inputs[1], 8 * inputs[1].dtype.size)
+        case name if name in _ORDERING_OPS and inputs[0].dtype.is_floating:
+            numbers = (tf.equal(x, x) for x in inputs if x.dtype.is_floating)
+            return tf.stack(list(map(tf.reduce_all, numbers)))
         case "Pow" if inputs[1].dtype.is_integer:
             return inputs[1] >= 0
     return None

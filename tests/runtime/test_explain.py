@@ -125,6 +125,20 @@ def test_arguments_settle_a_backends_mode(batches, steps, mode):
     assert check_truthful(batches, [[np.ones(2, np.float32)] * steps] * 3) == [mode]
 
 
+@pytest.mark.parametrize(("clients", "mode"), [(15, "interpreted"), (16, "graph")])
+def test_a_long_stage_is_compiled_only_for_enough_clients(clients, mode):
+    increment = tensorflow("int32")(lambda x: x + 1)
+
+    @federated("{int32}@CLIENTS")
+    def chain(value):
+        for _ in range(100):
+            value = fp.federated_map(increment, value)
+        return value
+
+    assert "batches number under 16" in fp.explain(chain)
+    assert check_truthful(chain, [0] * clients) == [mode]
+
+
 def test_a_zero_that_is_no_identity_is_seen():
     add, same = fp.federated_computation(lambda a, b: a + b), fp.federated_computation(lambda a: a)
     program = federated("{int32}@CLIENTS", "int32")(

@@ -44,6 +44,8 @@ class StageCode:
     hands_over_sequences: bool
     # Whether a kernel takes a whole sequence.
     stacks_sequences: bool
+    # How many calls of payloads a client's code holds. Compiling takes time in proportion.
+    payload_calls: int
 
     @property
     def column_type(self) -> StructType:
@@ -136,6 +138,7 @@ def _analyse(
         _read_paths(work, per_client),
         any(contains(payload.type_signature, SequenceType) for payload in payloads),
         any(kernel(node) and contains(node.type_signature, SequenceType) for node in at_client),
+        sum(isinstance(n, ir.Call) and isinstance(n.function, ir.Compiled) for n in at_client),
     )
 
 

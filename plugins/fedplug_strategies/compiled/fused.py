@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,6 +23,8 @@ logger = logging.getLogger("fedplug.compiled")
 
 # Backends read an array in place only if it starts at such a boundary.
 _ALIGNMENT = 64
+# About how long one call may take, and so how long Ctrl-C waits.
+_CALL_SECONDS = 0.5
 
 
 class _Buffers(threading.local):
@@ -51,6 +54,9 @@ class Loop:
 
     call: Callable[[Sequence[Array], int], list[Array]] | None
     reason: str = ""
+    # How many clients the last call suggests for the next. It changes no result: the total is
+    # carried from call to call in the same order.
+    pace: int = 1
 
 
 def _arrays(value: Any, spec: Type) -> list[Array]:
@@ -74,7 +80,7 @@ class Fused:
     def batch_end(self, start: int, stop: int) -> int:
         limit = self._bytes_before[start] + self._capacity.bytes
         fitting = int(np.searchsorted(self._bytes_before, limit, "right")) - 1
-        return min(stop, fitting, start + self._capacity.clients)
+        return min(stop, fitting, start + min(self._capacity.clients, self._loop.pace))
 
     def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
         code, types, failure = self._code, self._code.types, None
@@ -88,10 +94,16 @@ class Fused:
                 *self._pack(start, stop),
             ]
             try:
+                began = time.perf_counter()
                 outputs = iter(call(arguments, self._cores))
+            except ArithmeticError as error:
+                logger.debug("Clients %d to %d are interpreted: %s.", start, stop - 1, error)
             except Exception as error:
                 failure = f"{type(error).__name__}: {error}"
             else:
+                self._loop.pace = 1 + int(
+                    _CALL_SECONDS * (stop - start) / (time.perf_counter() - began)
+                )
                 total = values.unflatten(outputs, types.total)
                 kept = values.unflatten([rows[: stop - start] for rows in outputs], types.kept)
                 return total, values.unstack(kept, types.kept, stop - start)

@@ -24,6 +24,8 @@ Sizes: TypeAlias = tuple[int, ...] | None
 Allocate: TypeAlias = Callable[[int], Array]
 # Given a row's index and, if it is known, its batch size, returns the row's value.
 Read: TypeAlias = Callable[[Any, int | None], Any]
+# Given sequences, some of them lazy, and their element's type, reads them all.
+ReadLazy: TypeAlias = Callable[[Sequence[Any], Type], values.Nested]
 
 
 def row_bytes(buffer: TensorType) -> int:
@@ -55,7 +57,7 @@ class Column(abc.ABC):
 
 
 def column_of(
-    rows: Sequence[Any], spec: Type, read_paths: Set[tuple[int, ...]], read_lazy: bool
+    rows: Sequence[Any], spec: Type, read_paths: Set[tuple[int, ...]], read_lazy: ReadLazy
 ) -> Column:
     """Returns the column of those parts of `rows` that lie on the `read_paths`."""
     if not read_paths:
@@ -75,14 +77,12 @@ def column_of(
                 ]
             )
         case SequenceType():
-            if not (
-                read_lazy
-                or isinstance(rows, values.Nested)
-                or all(isinstance(r, Sized) for r in rows)
-            ):
-                raise CannotStageError("a payload takes a lazy sequence, which may be endless")
-            nested = values.as_nested(rows)
-            return Sequences(column_of(nested.elements, spec.element, {()}, True), nested.offsets)
+            lazy = not isinstance(rows, values.Nested) and not all(
+                isinstance(r, Sized) for r in rows
+            )
+            nested = read_lazy(rows, spec.element) if lazy else values.as_nested(rows)
+            elements = column_of(nested.elements, spec.element, {()}, read_lazy)
+            return Sequences(elements, nested.offsets)
         case TensorType(shape=tuple(shape)):
             return (Ragged if None in shape else Dense)(rows, spec, shape)
     raise CannotStageError(f"a client's value has the type {spec}, of unknown rank")

@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fedplug import values
+from fedplug import Type, values
 from fedplug.extend import CannotStageError, Effect
 from fedplug.types import is_made_of, is_static, tensor_leaves
 from fedplug.values import Array
@@ -24,11 +24,14 @@ from fedplug_strategies.compiled.runners import Interpreted, Runner, Vectorised,
 from fedplug_strategies.compiled.shard_loop import Capacity, compile_loop
 from fedplug_strategies.compiled.stage import Stage
 
-# One backend call takes at most this much, which bounds its memory and how long Ctrl-C waits.
+# One backend call takes at most this much, which bounds its memory.
 _CALL_BYTES = 1 << 24
 _CALL_CLIENTS = 1 << 14
 # Machine code takes up to seconds to make, which a call of fewer loop steps would not repay.
 _JIT_STEPS, _JIT_STEPS_PER_BRANCH = 150, 40
+# Compiling a payload's call costs about as much as interpreting it for this many steps. That
+# is worth saving only in a long stage, since later calls reuse the loop.
+_LONG_STAGE_STEPS, _LONG_STAGE_CALLS = 16, 100
 # Each batch size is compiled as its own branch, so there can be only a few. A backend that
 # needs static shapes would compile for each size anyway.
 _LARGEST_RAGGED_BATCH = {False: 16, True: 64}
@@ -77,35 +80,43 @@ def outlook(code: StageCode, jit: bool | None) -> tuple[str, str]:
             f"{_FEWEST_VECTOR_CLIENTS} clients and each `zero` is the identity of its `merge`"
         )
     try:
-        make_stager = _stager_factory(code)
-        column = _column(code, ())
-        needs_static = make_stager().needs_static
-        try:
-            _check_jit(code, column, jit)
-        except CannotStageError as obstacle:
-            if needs_static:
-                raise
-            _loop(code, None, make_stager, column, None)
-            if code.hands_over_sequences:
-                return "graph or interpreted", f"{obstacle}, and a lazy sequence is interpreted"
-            return "graph", str(obstacle)
+        modes, reason = _fused_outlook(code, jit)
     except CannotStageError as obstacle:
         return "interpreted", str(obstacle)
-    conditions = ["the backend can compile it"]
+    exceptions = ["a sequence is lazy"] if code.hands_over_sequences else []
+    if _is_long(code, jit):
+        exceptions.append(f"its clients and their batches number under {_LONG_STAGE_STEPS}")
+    if modes[0] == "jit":
+        exceptions.append("the backend cannot compile it")
+    if not exceptions:
+        return modes[0], reason
+    return (
+        f"{', '.join(modes)} or interpreted",
+        f"{reason}; it is interpreted if {', or if '.join(exceptions)}",
+    )
+
+
+def _fused_outlook(code: StageCode, jit: bool | None) -> tuple[list[str], str]:
+    make_stager = _stager_factory(code)
+    column, needs_static = _column(code, ()), make_stager().needs_static
+    try:
+        _check_jit(code, column, jit)
+    except CannotStageError as obstacle:
+        if needs_static:
+            raise
+        _loop(code, None, make_stager, column, None)
+        return ["graph"], str(obstacle)
+    conditions = []
     if any(isinstance(part, Sequences) for part in column.parts()):
-        conditions.append(
-            "its batches have a few sizes that recur, or none above "
-            f"{_LARGEST_RAGGED_BATCH[needs_static]}"
-        )
-    if code.hands_over_sequences:
-        conditions.append("no sequence is lazy")
+        largest = _LARGEST_RAGGED_BATCH[needs_static]
+        conditions.append(f"its batches have a few sizes that recur or none above {largest}")
     if not jit:
         conditions.append(
-            f"its clients and their batches number at least {_JIT_STEPS}, "
+            f"its clients and their batches number at least {_JIT_STEPS} "
             f"plus {_JIT_STEPS_PER_BRANCH} for each batch size"
         )
-    modes = "jit or interpreted" if needs_static else "jit, graph or interpreted"
-    return modes, f"it takes the first that works, and jit needs that {'; that '.join(conditions)}"
+    reason = f"it is jit if {', and '.join(conditions)}" if conditions else "`jit` is on"
+    return ["jit"] if needs_static else ["jit", "graph"], reason
 
 
 def is_vectorisable(code: StageCode) -> bool:
@@ -142,8 +153,22 @@ def _stager_factory(code: StageCode) -> Any:
     return backend.stager
 
 
+def _is_long(code: StageCode, jit: bool | None) -> bool:
+    return not jit and code.payload_calls >= _LONG_STAGE_CALLS
+
+
 def _column(code: StageCode, rows: Sequence[Any]) -> Column:
-    return column_of(rows, code.column_type, code.read_paths, not code.hands_over_sequences)
+    def read_lazy(sequences: Sequence[Any], element: Type) -> values.Nested:
+        if code.hands_over_sequences:
+            raise CannotStageError("a payload takes a lazy sequence, which may be endless")
+        backend = code.plugins.backends[min(code.backends)].backend
+        drained = backend.drain(sequences, element) if hasattr(backend, "drain") else None
+        try:
+            return values.as_nested(sequences) if drained is None else drained
+        except Exception as error:  # The interpreter will meet it again, and name the client.
+            raise CannotStageError(f"a sequence could not be read: {error}") from error
+
+    return column_of(rows, code.column_type, code.read_paths, read_lazy)
 
 
 def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: bool | None) -> Plan:
@@ -158,6 +183,10 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
     clients = np.arange(stage.count + 1)
     bytes_before = column.bytes_before(clients)
     steps_before = sum((sequence.offsets for sequence in sequences), clients)
+    if _is_long(code, jit) and steps_before[-1] < _LONG_STAGE_STEPS:
+        raise CannotStageError(
+            f"it has too few steps to repay compiling {code.payload_calls} calls"
+        )
     capacity = _capacity(code, bytes_before)
 
     def fused(mode: str, reason: str, key: Hashable) -> Plan:

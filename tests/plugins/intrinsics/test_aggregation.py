@@ -132,10 +132,11 @@ def test_only_the_total_must_fit(strategy, dtype):
             total([most, 5])
 
 
-@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
 def test_floats_accumulate_wide(strategy, dtype):
     most = ml_dtypes.finfo(dtype).max
-    assert over_clients(fp.federated_mean, dtype)([most] * 3) == most
+    assert over_clients(fp.federated_mean, dtype)([most] * 4) == most
+    assert over_clients(fp.federated_sum, dtype)([most, most, -most, -most, 0]) == 0
     assert over_clients(fp.federated_sum, dtype)([1] * 4096) == 4096
 
 

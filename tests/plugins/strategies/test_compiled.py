@@ -289,3 +289,58 @@ def test_a_kernel_over_a_whole_sequence_is_fused_unless_one_is_empty():
         assert assert_agrees(program, [[[1, 5], [3, 2]], [[0, -1]]], jit=True) == ["graph"]
         with pytest.raises(ValueError, match="zero-size"):
             program([[[1, 5]], []])
+
+
+def test_datasets_are_read_whole_and_fused():
+    def dataset(batches):
+        spec = {"y": tf.TensorSpec([None], tf.int32), "x": tf.TensorSpec([None, 3])}
+        items = [{"y": y, "x": x} for x, y in batches]
+        return tf.data.Dataset.from_generator(lambda: items, output_signature=spec)
+
+    data = list(map(dataset, cohort([4, 0, 7], 3)))
+    assert assert_agrees(fedavg, WEIGHTS, data, jit=True) == ["jit"]
+    assert assert_agrees(fedavg, WEIGHTS, [*data, *cohort([2], 3)]) == ["graph"]
+    assert assert_agrees(fedavg, WEIGHTS, data[1:2] * 2 + data[:1]) == ["graph"]
+    with pytest.raises(tf.errors.InvalidArgumentError) as caught:
+        fedavg(WEIGHTS, [data[0], data[2].map(lambda e: {**e, "y": e["y"] // 0})])
+    assert caught.value.__notes__ == ["Raised at client 1."]
+
+
+@pytest.mark.parametrize(
+    ("body", "value"),
+    [
+        (lambda x: tf.reduce_max(tf.stack([x, 1.0])), np.nan),
+        (lambda x: tf.clip_by_value(x, 0, 1), np.nan),
+        (tf.nn.relu, np.nan),
+        (lambda x: tf.cast(tf.cast(x, tf.uint8), tf.float32), 300),
+        (lambda x: tf.cast(tf.cast(x, tf.int32), tf.float32), 3e9),
+        (lambda x: tf.cast(tf.bitwise.left_shift(1, tf.cast(x, tf.int32)), tf.float32), 33),
+    ],
+)
+def test_values_that_xla_treats_differently_are_kept_from_it(body, value):
+    payload = tensorflow("float32")(lambda x: body(x))
+
+    @federated("{float32}@CLIENTS")
+    def program(x):
+        mapped = fp.federated_map(payload, x)
+        return mapped, fp.federated_max(mapped), fp.federated_min(x)
+
+    assert_agrees(program, [1, value, 2], jit=True, shards=1)
+    assert assert_agrees(program, [1, 2], jit=True, shards=1) == ["jit"]
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_a_shape_that_a_payload_only_claims_is_checked(strategy, jit):
+    @tensorflow("int32")
+    def claims_two(n):
+        ones = tf.ones([n])
+        ones.set_shape([2])
+        return ones
+
+    program = federated("{int32}@CLIENTS")(
+        lambda n: fp.federated_sum(fp.federated_map(claims_two, n))
+    )
+    with fp.deployment(**({"jit": jit} if strategy == "compiled" else {})):
+        assert program([2, 2]).tolist() == [2, 2]
+        with pytest.raises(RuntimeError, match=r"client 1.*float32\[2\]"):
+            program([2, 1])

@@ -1,6 +1,7 @@
 import collections
 import concurrent.futures
 import dataclasses
+import gc
 
 import attrs
 import keras
@@ -175,3 +176,31 @@ def test_a_failure_names_the_computation_the_client_and_the_line(strategy, clien
     assert "is not in [0, 2)" in str(caught.value)
     line = test_a_failure_names_the_computation_the_client_and_the_line.__code__.co_firstlineno + 4
     assert f"test_backend.py:{line}" in str(caught.value)
+
+
+def test_a_python_iterable_outlives_collections_and_keeps_its_errors(strategy):
+    class Collecting:
+        def __init__(self, *items):
+            self.items = items
+
+        def __iter__(self):
+            gc.collect(0)
+            return iter(self.items)
+
+    doubled = tensorflow("int32*")(lambda data: data.map(lambda x: x * 2))
+    total = tensorflow("int32*")(lambda data: data.reduce(0, tf.add))
+    assert at_clients(doubled)([Collecting(1, 2), Collecting(3)]) == [[2, 4], [6]]
+    for payload in (doubled, total):
+        with pytest.raises(TypeError, match=r"\[1\], for client 1: expected int32"):
+            at_clients(payload)([Collecting(1), Collecting(1, [2, 3])])
+
+
+def test_a_queue_starts_empty_at_each_call_and_needs_no_trust(strategy, tmp_path):
+    @tensorflow("int32")
+    def enqueue(x):
+        queue = tf.raw_ops.FIFOQueueV2(component_types=[tf.int32], shared_name="q")
+        with tf.control_dependencies([tf.raw_ops.QueueEnqueueV2(handle=queue, components=[x])]):
+            return tf.raw_ops.QueueSizeV2(handle=queue)
+
+    fp.save(at_clients(enqueue), tmp_path / "queue.pb")
+    assert fp.load(tmp_path / "queue.pb")([5, 6, 7]) == [1, 1, 1]

@@ -51,6 +51,10 @@ DRAWS = {
     "parallel map": lambda: drained(
         tf.data.Dataset.range(6).map(lambda _: tf.random.normal([]), num_parallel_calls=4), 6
     ),
+    "parallel interleave": lambda: drained(
+        tf.data.Dataset.range(3).interleave(lambda _: noisy_range(), 3, num_parallel_calls=2), 6
+    ),
+    "under XLA": lambda: tf.function(lambda: tf.random.normal([2]), jit_compile=True)(),
     "reduce": lambda: tf.data.Dataset.range(2).reduce(
         tf.zeros([2]), lambda last, _: tf.stack([last[1], tf.random.normal([])])
     ),
@@ -162,3 +166,22 @@ def test_a_global_seed_does_not_make_repeated_calls_alike():
     finally:
         tf.random.set_seed(None)
     assert max(collections.Counter(outer()).values()) == 1
+
+
+def test_a_random_dataset_is_a_value_that_reads_the_same_each_time():
+    make = fp.tensorflow.computation(lambda: noisy_range().repeat(3).shuffle(6))
+    again = fp.tensorflow.computation(lambda data: data.map(tf.identity))
+    read = fp.tensorflow.computation(lambda data: drained(data, 6))
+
+    @fp.federated_computation
+    def program():
+        data = again(make())
+        return read(data), data, fp.federated_map(read, fp.federated_value(data, fp.CLIENTS))
+
+    results = []
+    for settings in DEPLOYMENTS:
+        with fp.deployment(seed=1, num_clients=CLIENTS, **settings):
+            once, listed, everywhere = program()
+        results += [once, listed, *everywhere]
+    assert len(np.unique(results[0])) == 6
+    np.testing.assert_array_equal(results, [results[0]] * len(results))

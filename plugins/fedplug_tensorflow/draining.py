@@ -1,0 +1,88 @@
+"""Reads many clients' datasets in one TensorFlow call. Python would take a millisecond for each."""
+
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fedplug import TensorType, Type, values
+from fedplug.extend import check_stop
+from fedplug.types import tensor_leaves
+from fedplug_tensorflow import datasets
+from fedplug_tensorflow.sequences import own_variant
+from fedplug_tensorflow.specs import tf_dtype
+
+# Bounds how long Ctrl-C waits.
+_DATASETS_PER_CALL = 256
+
+
+def drain(sequences: Sequence[Any], element: Type) -> values.Nested | None:
+    """Returns the sequences' elements, or None unless all are datasets that can be read whole."""
+    leaves = tensor_leaves(element)
+    variants = [own_variant(sequence, element) for sequence in sequences]
+    if not leaves or any(leaf.shape is None for leaf in leaves) or any(v is None for v in variants):
+        return None
+    columns: list[list[values.Array]] = [[] for _ in leaves]
+    counts = []
+    for start in range(0, len(variants), _DATASETS_PER_CALL):
+        check_stop()
+        batch = variants[start : start + _DATASETS_PER_CALL]
+        try:
+            owners, parts = _reader(element)(tf.stack(batch))
+        except tf.errors.OpError:
+            return None  # Reading them one at a time will say whose is at fault.
+        counts.append(np.bincount(owners.numpy(), minlength=len(batch)))
+        for column, (flat, shapes) in zip(columns, parts, strict=True):
+            column += _split(flat.numpy(), shapes.numpy())
+    offsets = values.offsets_of(np.concatenate(counts))
+    return values.Nested(
+        values.unstack(values.unflatten(columns, element), element, offsets[-1]), offsets
+    )
+
+
+def _split(flat: values.Array, shapes: values.Array) -> list[values.Array]:
+    bounds = itertools.pairwise(values.offsets_of(shapes.prod(axis=1)).tolist())
+    return [flat[a:b].reshape(shape) for (a, b), shape in zip(bounds, shapes.tolist(), strict=True)]
+
+
+@functools.lru_cache(maxsize=64)
+def _reader(element: Type) -> Any:
+    """One iterator reads all the datasets in turn, since making an iterator is what costs."""
+    leaves = tensor_leaves(element)
+    grow = functools.partial(tf.TensorArray, size=0, dynamic_size=True, infer_shape=False)
+    plain = tf.autograph.experimental.do_not_convert
+
+    def stacks(leaf: TensorType) -> tuple[Any, Any]:
+        rank = len(leaf.shape or ())
+        return grow(tf_dtype(leaf), element_shape=[None]), grow(tf.int64, element_shape=[rank])
+
+    def read(variants: Any) -> Any:
+        def owned(owner: Any) -> Any:
+            return datasets.components(variants[owner], element).map(plain(lambda *x: (owner, x)))
+
+        def append(count: Any, item: Any, owners: Any, written: Any) -> Any:
+            owner, tensors = item.get_value()
+            written = [
+                (flat.write(count, tf.reshape(x, [-1])), shapes.write(count, tf.shape(x, tf.int64)))
+                for (flat, shapes), x in zip(
+                    written, datasets.to_leaves(tensors, element), strict=True
+                )
+            ]
+            return count + 1, items.get_next_as_optional(), owners.write(count, owner), written
+
+        everything = tf.data.Dataset.range(tf.size(variants, tf.int64)).flat_map(plain(owned))
+        items = iter(everything.with_options(datasets.no_tuning()))
+        start = (
+            0,
+            items.get_next_as_optional(),
+            grow(tf.int64, element_shape=()),
+            list(map(stacks, leaves)),
+        )
+        _, _, owners, written = tf.while_loop(lambda _, item, *__: item.has_value(), append, start)
+        return owners.stack(), [(flat.concat(), shapes.stack()) for flat, shapes in written]
+
+    signature = tf.TensorSpec([None], tf.variant)
+    return tf.function(read, autograph=False).get_concrete_function(signature)
