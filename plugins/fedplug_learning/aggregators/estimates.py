@@ -7,10 +7,11 @@ import numpy as np
 
 import fedplug as fp
 from fedplug.templates import EstimationProcess
+from fedplug.types import TensorType
 from fedplug_learning.aggregators.building import nothing
 from fedplug_learning.ranges import checked_number
 
-SCALAR = fp.TensorType(np.float32)
+SCALAR = TensorType(np.float32)
 # Bounds stay well inside float32, where they neither round to 0 nor overflow when multiplied.
 LEAST_BOUND, GREATEST_BOUND = 1e-30, 1e30
 

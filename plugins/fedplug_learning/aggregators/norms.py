@@ -48,7 +48,7 @@ def within(norm: tf.Tensor, bound: tf.Tensor) -> tf.Tensor:
 
 
 def clipped(value: Any, norm: tf.Tensor, bound: tf.Tensor) -> Any:
-    """Scales a struct down to the norm `bound` if it is larger, or zeroes it if `norm` is infinite."""
+    """Scales a struct down to at most the norm `bound`, or zeroes it if `norm` is infinite."""
     scale = tf.math.divide_no_nan(wide(bound), tf.maximum(norm, wide(bound)))
     scaled = fp.structure.map_structure(lambda x: tf.cast(wide(x) * scale, x.dtype), value)
     return zeroed_unless(tf.math.is_finite(norm), scaled)

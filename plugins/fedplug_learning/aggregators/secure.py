@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import fedplug as fp
 from fedplug.templates import AggregationProcess, EstimationProcess, MeasuredProcessOutput
+from fedplug.types import to_type
 from fedplug_learning.aggregators.building import aggregation, checked_type, local, named
 from fedplug_learning.aggregators.estimates import (
     GREATEST_BOUND,
@@ -23,7 +24,7 @@ from fedplug_learning.ranges import checked_number
 # A power of two, so that 0 is exact between symmetric bounds, as are small whole numbers.
 _STEPS = 2**32
 # A client's least and greatest number.
-_EXTREMES = fp.to_type((SCALAR, SCALAR))
+_EXTREMES = to_type((SCALAR, SCALAR))
 
 Threshold = float | EstimationProcess
 
