@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterator
 from rich import progress
 from rich.console import Console
 
+from fedplug_learning.command.choices import ALGORITHMS
+from fedplug_learning.command.metrics import Metrics
 from fedplug_learning.command.options import Options
-from fedplug_learning.command.run_folder import Metrics, RunFolder
+from fedplug_learning.command.privacy import Guarantee
+from fedplug_learning.command.run_folder import RunFolder
 from fedplug_learning.data.examples import Population
 
 _PLAIN_PROGRESS_LINES = 10
@@ -26,18 +29,34 @@ class Display:
 
     def heading(self, population: Population, strategy: str) -> None:
         """Says what is about to be trained."""
-        options, examples = self._options, sum(map(len, population.clients))
+        options, examples = self._options, sum(len(labels) for _, labels in population.shares)
         sizes = (population.width, *options.hidden, population.classes)
+        model = options.model or f"dense, {'-'.join(map(str, sizes))}"
+        aggregator = "" if options.aggregator == "mean" else f", aggregator {options.aggregator}"
         self._console.print(
             f"Data     {population.name}: {examples:,} examples on {options.clients:,} clients, "
-            f"{len(population.test):,} to test\n"
-            f"Model    dense, {'-'.join(map(str, sizes))}\n"
-            f"FedAvg   cohort {options.cohort}, batch {options.batch}, rate {options.rate:g}, "
-            f"seed {options.seed}, strategy {strategy}"
+            f"{len(population.test[1]):,} to test\n"
+            f"Model    {model}\n"
+            f"{ALGORITHMS[options.algorithm].title:8} cohort {options.cohort}, "
+            f"batch {options.batch}, rate {options.rate:g}, "
+            f"{'no seed' if options.seed is None else f'seed {options.seed}'}, "
+            f"strategy {strategy}{aggregator}"
+        )
+
+    def resuming(self, done: int) -> None:
+        """Says where a resumed run goes on from."""
+        self._console.print(f"Resume   after round {done}")
+
+    def privacy(self, guarantee: Guarantee) -> None:
+        """Says what the rounds spend."""
+        self._console.print(
+            f"Privacy  epsilon {guarantee.epsilon:.4g} at delta {guarantee.delta:g} "
+            f"after round {guarantee.rounds}, with Poisson sampling"
+            + (", but none against whoever knows the seed" if guarantee.seeded else "")
         )
 
     @contextlib.contextmanager
-    def progress(self) -> Iterator[Callable[[Metrics], None]]:
+    def progress(self, done: int) -> Iterator[Callable[[Metrics], None]]:
         """Yields the function to call after each round."""
         if not self._console.is_interactive:
             yield self._print_round
@@ -51,7 +70,7 @@ class Display:
             console=self._console,
             refresh_per_second=4,
         ) as bar:
-            task = bar.add_task("starting", total=self._options.rounds)
+            task = bar.add_task("starting", total=self._options.rounds, completed=done)
             yield lambda metrics: bar.update(task, advance=1, description=_scores(metrics))
 
     def _print_round(self, metrics: Metrics) -> None:
@@ -66,11 +85,13 @@ class Display:
         training = statistics.median(metrics.train_seconds for metrics in history)
         testing = statistics.median(metrics.test_seconds for metrics in history)
         total = sum(metrics.train_seconds + metrics.test_seconds for metrics in history)
+        if left_out := sum(metrics.non_finite_clients for metrics in history):
+            self._console.print(f"Warning  {left_out:,} updates were not finite, and were left out")
         self._console.print(
             f"Result   test accuracy {last.test_accuracy:.2%} after round {last.round}\n"
             f"Time     {total:.1f} s; a median round trains in {training:.3f} s "
             f"and tests in {testing:.3f} s\n"
-            f"Wrote    {folder.metrics_path} and {folder.model_path}"
+            f"Wrote    {folder.metrics_path}, {folder.model_path} and {folder.plot_path}"
         )
 
 

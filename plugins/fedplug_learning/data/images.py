@@ -6,12 +6,10 @@ import attrs
 import numpy as np
 
 from fedplug.values import Array
-from fedplug_learning.data.examples import Examples
+from fedplug_learning.data.examples import MOST_CLASSES, Examples
 from fedplug_learning.data.idx import read_idx
 from fedplug_learning.data.idx_names import find_idx_files
 
-# The model has an output for each number up to the highest label, so a wild one must not pass.
-_MOST_CLASSES = 1 << 16
 _SAME_SOURCE = "Check that all four files come from one data set, and that none was renamed."
 
 
@@ -36,8 +34,8 @@ def read_image_folder(folder: Path) -> tuple[Examples, Examples]:
     test_labels = _labels(files["test", "labels"], test)
     black, white = _pixel_range(train.array)
     return (
-        Examples(_scaled_rows(train.array, black, white), train_labels),
-        Examples(_scaled_rows(test.array, black, white), test_labels),
+        (_scaled_rows(train.array, black, white), train_labels),
+        (_scaled_rows(test.array, black, white), test_labels),
     )
 
 
@@ -80,12 +78,12 @@ def _labels(labels: _File, images: _File) -> Array:
             f"but {images.path} has {len(images.array):,} images. {_SAME_SOURCE}"
         )
     numbers = labels.array.ravel()
-    valid = (numbers >= 0) & (numbers < _MOST_CLASSES) & (numbers == np.floor(numbers))
+    valid = (numbers >= 0) & (numbers < MOST_CLASSES) & (numbers == np.floor(numbers))
     if not valid.all():
         row = valid.argmin()
         raise ValueError(
             f"{labels.path} has the label {numbers[row]} at index {row}. "
-            f"Labels must be whole numbers from 0 to {_MOST_CLASSES - 1}."
+            f"Labels must be whole numbers from 0 to {MOST_CLASSES - 1}."
         )
     return numbers.astype(np.int32)
 

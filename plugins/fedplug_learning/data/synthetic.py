@@ -11,6 +11,8 @@ import numpy as np
 
 from fedplug_learning.data.examples import Examples, Population
 from fedplug_learning.memory import check_fits_in_memory
+from fedplug_learning.simulation.datasets import ClientData
+from fedplug_learning.simulation.datasets.arrays import joined
 
 _FEATURES = 60
 _CLASSES = 10
@@ -29,17 +31,14 @@ def synthetic(alpha: float, beta: float, clients: int, random: np.random.Generat
         f"The synthetic data of {clients:,} clients",
         "Use fewer clients.",
     )
-    train, test = [], []
-    for _ in range(clients):
-        examples = _client_examples(alpha, beta, random)
-        cut = int(len(examples) * _TRAINING_SHARE)
-        train.append(examples[:cut])
-        test.append(examples[cut:])
-    pooled = Examples(
-        np.concatenate([part.features for part in test]),
-        np.concatenate([part.labels for part in test]),
-    )
-    return Population(f"Synthetic({alpha:g}, {beta:g})", train, pooled, _CLASSES)
+    train, test = {}, []
+    for client in range(clients):
+        features, labels = _client_examples(alpha, beta, random)
+        cut = int(len(labels) * _TRAINING_SHARE)
+        train[str(client)] = features[:cut], labels[:cut]
+        test.append((features[cut:], labels[cut:]))
+    name = f"Synthetic({alpha:g}, {beta:g})"
+    return Population(name, ClientData.from_arrays(train), joined(test), _CLASSES)
 
 
 def _client_examples(alpha: float, beta: float, random: np.random.Generator) -> Examples:
@@ -50,4 +49,4 @@ def _client_examples(alpha: float, beta: float, random: np.random.Generator) -> 
     centre = random.normal(feature_mean, 1, _FEATURES)
     features = random.normal(centre, _DEVIATIONS, (count, _FEATURES))
     labels = np.argmax(features @ kernel + bias, axis=1)
-    return Examples(features.astype(np.float32), labels.astype(np.int32))
+    return features.astype(np.float32), labels.astype(np.int32)

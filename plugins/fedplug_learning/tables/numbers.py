@@ -76,7 +76,7 @@ def _decimal_mark(columns: Sequence[Column], separator: str | None) -> str:
         column.refuse(
             doubtful,
             "may have a decimal mark or a thousands separator. "
-            "Give the decimal mark, '.' or ',', in the option `decimal`.",
+            "Give the decimal mark, '.' or ',', as --decimal (in Python, `decimal`).",
         )
     return mark
 

@@ -49,6 +49,11 @@ def in_batches(arrays: Arrays, size: int) -> list[Arrays]:
     return [take(arrays, slice(start, start + size)) for start in range(0, count(arrays), size)]
 
 
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    """Returns several sets of examples, end to end."""
+    return map_arrays(lambda *columns: np.concatenate(columns), *parts)
+
+
 def regrouped(arrays: Arrays, groups: Sequence[Array]) -> list[Arrays]:
     """Returns each group of rows, as views of one copy of the examples."""
     ordered = take(arrays, np.concatenate(groups))

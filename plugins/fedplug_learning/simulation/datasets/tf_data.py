@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fedplug.values import offsets_of
-from fedplug_learning.simulation.datasets.arrays import Arrays, count, map_arrays
+from fedplug_learning.simulation.datasets.arrays import Arrays, count, joined, map_arrays
 
 Dataset: TypeAlias = Any
 
@@ -28,7 +28,7 @@ def to_arrays(dataset: Dataset) -> Arrays:
         raise ValueError("A client's dataset is endless. End it with `take`.")
     try:
         parts = list(dataset.batch(_EXAMPLES_AT_ONCE).as_numpy_iterator())
-        return _joined(parts) if parts else map_arrays(_no_rows, dataset.element_spec)
+        return joined(parts) if parts else map_arrays(_no_rows, dataset.element_spec)
     except (tf.errors.InvalidArgumentError, ValueError) as error:
         raise ValueError(
             f"Cannot stack a client's elements, {dataset.element_spec}: {error}\n"
@@ -61,7 +61,7 @@ def looked_up(client_ids: Sequence[str], read: Callable[[str], Arrays], client_i
     with tf.control_dependencies([found]):
         index = tf.argmax(matches)
     rows = slice(offsets[index], offsets[index + 1])
-    own = map_arrays(lambda array: _tensor(array)[rows], _joined(parts))
+    own = map_arrays(lambda array: _tensor(array)[rows], joined(parts))
     return tf.data.Dataset.from_tensor_slices(own)
 
 
@@ -69,10 +69,6 @@ def _tensor(array: Any) -> Any:
     import tensorflow as tf
 
     return tf.constant(array, tf.string if array.dtype.hasobject else None)
-
-
-def _joined(parts: Sequence[Arrays]) -> Arrays:
-    return map_arrays(lambda *columns: np.concatenate(columns), *parts)
 
 
 def _no_rows(spec: Any) -> Any:
