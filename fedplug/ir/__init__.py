@@ -10,6 +10,7 @@ from fedplug.ir.building import (
     prune_locals,
     selection_root,
     selects_from_placed,
+    side_by_side,
     widen,
 )
 from fedplug.ir.equality import trees_equal
@@ -38,7 +39,13 @@ from fedplug.ir.renaming import (
 )
 from fedplug.ir.rewriting import Binding, Bindings, extract_nodes_consuming, transform_scoped
 from fedplug.ir.scopes import NameSupply, all_names, check_references
-from fedplug.ir.traversal import free_variables, transform_postorder, transform_preorder, walk
+from fedplug.ir.traversal import (
+    free_variables,
+    payload_names,
+    transform_postorder,
+    transform_preorder,
+    walk,
+)
 
 __all__ = [
     "Binding",
@@ -71,9 +78,11 @@ __all__ = [
     "insert_local",
     "is_work",
     "let",
+    "payload_names",
     "prune_locals",
     "selection_root",
     "selects_from_placed",
+    "side_by_side",
     "substitute",
     "transform_postorder",
     "transform_preorder",

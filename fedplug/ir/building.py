@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fedplug.ir.nodes import Block, Call, Intrinsic, Lambda, Node, Reference, Selection, Struct
 from fedplug.ir.scopes import NameSupply
-from fedplug.types import FederatedType, FunctionType, Type, contains
+from fedplug.types import FederatedType, FunctionType, StructType, Type, contains
 
 
 def let(locals: Iterable[tuple[str, Node]], result: Node) -> Node:
@@ -84,3 +84,28 @@ def does_work(node: Node) -> bool:
             seen.add(id(current))
             pending += current.children
     return False
+
+
+def side_by_side(folds: Sequence[Sequence[Node]], elements: Type) -> list[Node]:
+    """Returns one `zero, accumulate, merge, report` that does the work of several such folds.
+
+    Its state is the struct of their states, and it accumulates a struct of their `elements`.
+    """
+    zeros, accumulates, merges, reports = ([fold[part] for fold in folds] for part in range(4))
+    states = StructType(accumulate.type_signature.children()[-1] for accumulate in accumulates)
+
+    def each(functions: list[Node], parameter: Type, share: Callable[[Node, int], Node]) -> Node:
+        def body(whole: Node) -> Node:
+            return Struct(Call(fn, share(whole, index)) for index, fn in enumerate(functions))
+
+        return function(parameter, body, *functions)
+
+    def pair(both: Node, index: int) -> Node:
+        return Struct(element(element(both, side), index) for side in (0, 1))
+
+    return [
+        Struct(zeros),
+        each(accumulates, StructType([states, elements]), pair),
+        each(merges, StructType([states, states]), pair),
+        each(reports, states, element),
+    ]

@@ -1,8 +1,9 @@
 """Visiting and rewriting nodes, at any depth."""
 
+import functools
 from collections.abc import Callable, Iterator
 
-from fedplug.ir.nodes import Node, require_node
+from fedplug.ir.nodes import Compiled, Node, require_node
 from fedplug.support.recursion import Steps, trampoline
 
 
@@ -60,3 +61,13 @@ def depth(node: Node) -> int:
         level = {id(child): child for parent in level.values() for child in parent.children}
         count += 1
     return count
+
+
+def payload_names(node: Node) -> tuple[str | None, ...]:
+    """Returns what `==` ignores. A cache adds it to its key, so that errors name the right code."""
+    return _payload_names(id(node), node)
+
+
+@functools.lru_cache(maxsize=1024)
+def _payload_names(identity: int, node: Node) -> tuple[str | None, ...]:
+    return tuple(part.name for part in walk(node) if isinstance(part, Compiled))

@@ -34,11 +34,17 @@ class Optimized(NamedTuple):
     passes: Mapping[str, bool]
 
 
-@functools.lru_cache(maxsize=256)
 def optimize(
     plugins: Registry, edits: tuple[str, ...], simulation: bool, node: ir.Node
 ) -> Optimized:
     """Runs a deployment's pipeline, once for each program."""
+    return _optimize(plugins, edits, simulation, node, ir.payload_names(node))
+
+
+@functools.lru_cache(maxsize=256)
+def _optimize(
+    plugins: Registry, edits: tuple[str, ...], simulation: bool, node: ir.Node, names: object
+) -> Optimized:
     changed: dict[str, bool] = {}
 
     def run(program: ir.Node, records: Iterable[CompilerPass]) -> ir.Node:

@@ -55,7 +55,7 @@ def _write(node: ir.Node, out: pb.Computation) -> None:
         case ir.Compiled():
             raise TypeError(
                 f"{node.name or 'A function'} cannot be saved: the {node.backend} backend keeps "
-                "it as a live object. Write it with a backend that traces its code."
+                "it as a live object. Write it as traced code, with no callbacks."
             )
         case ir.Lambda():
             function = getattr(out, "lambda")

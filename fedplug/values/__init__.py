@@ -2,7 +2,15 @@
 
 from fedplug.values.conversion import Stream, StreamError, from_python, infer_type, to_python
 from fedplug.values.references import ClientReference, resolved
-from fedplug.values.representation import PerClient, concatenate, flatten, stack, unflatten, unstack
+from fedplug.values.representation import (
+    PerClient,
+    concatenate,
+    flatten,
+    in_containers,
+    stack,
+    unflatten,
+    unstack,
+)
 from fedplug.values.rows import Nested, Zipped, as_nested, as_zipped, offsets_of
 from fedplug.values.tensors import Array, converts, to_array
 
@@ -20,6 +28,7 @@ __all__ = [
     "converts",
     "flatten",
     "from_python",
+    "in_containers",
     "infer_type",
     "offsets_of",
     "resolved",

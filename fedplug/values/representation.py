@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from fedplug.types import StructType, Type, storage_dtype, tensor_leaves
+from fedplug.types import StructType, Type, containers, storage_dtype, tensor_leaves
 from fedplug.values.rows import Zipped, as_zipped
 
 
@@ -84,3 +84,11 @@ def concatenate(batches: Sequence[Sequence[Any]], spec: Type) -> Sequence[Any]:
         joined: Any = np.concatenate(batches)
         return unstack(joined, spec, len(joined))
     return [row for batch in batches for row in batch]
+
+
+def in_containers(leaves: Iterator[Any], spec: Type) -> Any:
+    """Like `unflatten`, but gives what a traced function sees: each struct in its container."""
+    if not isinstance(spec, StructType):
+        return next(leaves)
+    elements = [in_containers(leaves, element) for element in spec]
+    return containers.build(spec.python_container or containers.Struct, spec.names, elements)

@@ -1,6 +1,5 @@
 """Between the Python values in a traced function and flat lists of JAX arrays."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -22,14 +21,6 @@ jax.tree_util.register_pytree_node(
     _struct_parts,
     lambda names, elements: containers.Struct(zip(names, elements, strict=True)),
 )
-
-
-def to_python(arrays: Iterator[Any], spec: Type) -> Any:
-    """Puts arrays in the containers of `spec`."""
-    if not isinstance(spec, StructType):
-        return next(arrays)
-    elements = [to_python(arrays, element) for element in spec]
-    return containers.build(spec.python_container or containers.Struct, spec.names, elements)
 
 
 def type_of_aval(aval: Any) -> TensorType:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fedplug import Computation, FunctionType, StructType, TensorType, Type, ir
+from fedplug import Computation, FunctionType, StructType, TensorType, Type, ir, values
 from fedplug.extend import Body, entering
 from fedplug.types import STRING, leaves
 from fedplug_jax import arrays, precision
@@ -47,7 +47,7 @@ def _trace(body: Body, wide: bool) -> Computation:
 
     def flat_body(*tracers: Any) -> list[Any]:
         with precision.mode(wide), entering(_Context()):
-            result = body(arrays.to_python(iter(tracers), parameter))
+            result = body(values.in_containers(iter(tracers), parameter))
             result_types.append(arrays.type_of(result, what))
             return arrays.to_arrays(result, result_types[-1], what)
 
@@ -74,7 +74,7 @@ class _Context:
         given = []
         if spec.parameter is not None:
             given = arrays.to_arrays(argument, spec.parameter, "the argument")
-        return arrays.to_python(iter(program.inline(*given)), spec.result)
+        return values.in_containers(iter(program.inline(*given)), spec.result)
 
     def infer_type(self, value: Any) -> Type:
         return arrays.type_of(value, "an argument")

@@ -1,9 +1,9 @@
 """The pass `merge-aggregations`."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from fedplug import StructType, Type, ir
+from fedplug import ir
 from fedplug.extend import Effect, Effects, call_intrinsic, lower
 from fedplug_passes.registration import pack
 
@@ -57,20 +57,11 @@ def _rounds(block: ir.Block, effects: Sequence[Effect]) -> list[tuple[_Locals, _
 
 
 def _merged(aggregates: _Locals, names: ir.NameSupply) -> _Locals:
-    values, zeros, accumulates, merges, reports = (
-        [ir.element(call.children[1], operand) for _, call in aggregates] for operand in range(5)
-    )
-    zipped = call_intrinsic("federated_zip_at_clients", ir.Struct(values))
+    operands = [[ir.element(call.children[1], i) for i in range(5)] for _, call in aggregates]
+    zipped = call_intrinsic("federated_zip_at_clients", ir.Struct(value for value, *_ in operands))
     [members] = zipped.type_signature.children()
-    totals = StructType(function.type_signature.children()[-1] for function in accumulates)
-    call = call_intrinsic(
-        _AGGREGATE,
-        zipped,
-        ir.Struct(zeros),
-        _side_by_side(accumulates, StructType([totals, members]), _pair),
-        _side_by_side(merges, StructType([totals, totals]), _pair),
-        _side_by_side(reports, totals, ir.element),
-    )
+    fold = ir.side_by_side([fold for _, *fold in operands], members)
+    call = call_intrinsic(_AGGREGATE, zipped, *fold)
     results = ir.Reference(names.fresh("merged"), call.type_signature)
     bound: _Locals = [(results.name, call)]
     for index, (name, _) in enumerate(aggregates):
@@ -78,16 +69,3 @@ def _merged(aggregates: _Locals, names: ir.NameSupply) -> _Locals:
         select = ir.Lambda(member.name, member.type_signature, ir.element(member, index))
         bound.append((name, call_intrinsic("federated_apply", select, results)))
     return bound
-
-
-def _side_by_side(
-    functions: Sequence[ir.Node], parameter: Type, share: Callable[[ir.Node, int], ir.Node]
-) -> ir.Node:
-    def body(whole: ir.Node) -> ir.Node:
-        return ir.Struct(ir.Call(fn, share(whole, index)) for index, fn in enumerate(functions))
-
-    return ir.function(parameter, body, *functions)
-
-
-def _pair(both: ir.Node, index: int) -> ir.Node:
-    return ir.Struct(ir.element(ir.element(both, side), index) for side in (0, 1))

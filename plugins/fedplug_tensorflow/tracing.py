@@ -4,7 +4,7 @@ import functools
 import pathlib
 import re
 import sysconfig
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
@@ -19,6 +19,7 @@ from fedplug import (
     Type,
     ir,
     to_type,
+    values,
 )
 from fedplug.extend import Body, entering
 from fedplug.serialization import computation_pb2 as pb
@@ -145,13 +146,13 @@ def _bind(binding: pb.TensorFlow.Binding, spec: Type, tensors: Iterator[Any]) ->
         binding.tensor.tensor_name = next(tensors).name
 
 
-def _to_python(tensors: Iterator[Any], spec: Type) -> Any:
-    if isinstance(spec, StructType):
-        elements = [_to_python(tensors, element) for element in spec]
-        return containers.build(spec.python_container or containers.Struct, spec.names, elements)
+def _to_python(tensors: Iterable[Any], spec: Type) -> Any:
+    return values.in_containers(map(_leaf_to_python, tensors, leaves(spec)), spec)
+
+
+def _leaf_to_python(tensor: Any, spec: Type) -> Any:
     if isinstance(spec, SequenceType):
-        return datasets.to_dataset(next(tensors), spec.element)
-    tensor = next(tensors)
+        return datasets.to_dataset(tensor, spec.element)
     tensor.set_shape(tensor_spec(spec).shape)
     return tensor
 

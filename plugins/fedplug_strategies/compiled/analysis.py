@@ -99,14 +99,14 @@ class BoundStage:
 def analyse(stage: Stage) -> StageCode:
     """Returns the code of a stage. Each call of the same stage gets the same object."""
     closures: tuple[Closure, ...] = (stage.work, stage.accumulate, stage.merge)
-    return _analyse(
-        stage.work.executor.plugins, tuple(fn.node for fn in closures), stage.per_client
-    )
+    functions = tuple(closure.node for closure in closures)
+    names = tuple(map(ir.payload_names, functions))
+    return _analyse(stage.work.executor.plugins, functions, stage.per_client, names)
 
 
 @functools.lru_cache(maxsize=128)
 def _analyse(
-    plugins: Registry, functions: tuple[ir.Node, ...], per_client: tuple[bool, ...]
+    plugins: Registry, functions: tuple[ir.Node, ...], per_client: tuple[bool, ...], names: object
 ) -> StageCode:
     with plugins.activate():
         work, accumulate, merge = lowered = [lower(function) for function in functions]

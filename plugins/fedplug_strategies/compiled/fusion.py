@@ -1,11 +1,11 @@
 """The pass `fuse-client-stages`."""
 
 import collections
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from fedplug import FederatedType, FunctionType, StructType, Type, ir
+from fedplug import FederatedType, FunctionType, StructType, ir
 from fedplug.extend import Effects
-from fedplug_strategies.compiled.scheduling import Role, Step, element, is_fusable, schedule
+from fedplug_strategies.compiled.scheduling import Role, Step, is_fusable, schedule
 from fedplug_strategies.compiled.stage import federated_stage, stage_result_type
 from fedplug_strategies.registration import pack
 
@@ -91,57 +91,33 @@ class _StageBuilder:
 
         def body(members: ir.Node) -> ir.Node:
             inputs = enumerate(self._inputs.values())
-            unpacked = [(reference.name, element(members, index)) for index, reference in inputs]
+            unpacked = [(reference.name, ir.element(members, index)) for index, reference in inputs]
             return ir.Block(unpacked + work, outputs)
 
         member_types = StructType(reference.type_signature for reference in self._inputs.values())
         argument = ir.Struct(
             [
                 ir.Struct(list(self._inputs)),
-                self._lambda(member_types, body),
-                *self._side_by_side(folds, outputs.type_signature[0]),
+                ir.function(member_types, body, *(value for _, value in work)),
+                *ir.side_by_side([fold.operands for fold in folds], outputs.type_signature[0]),
             ]
         )
         spec = FunctionType(argument.type_signature, stage_result_type(argument.type_signature))
         result = ir.Reference(self._names.fresh("stage"), spec.result)
         bound: _Locals = [(result.name, ir.Call(ir.Intrinsic(federated_stage.uri, spec), argument))]
         for part, outputs_names in enumerate(([fold.name for fold in folds], kept)):
-            bound += [(n, element(element(result, part), i)) for i, n in enumerate(outputs_names)]
+            bound += [
+                (n, ir.element(ir.element(result, part), i)) for i, n in enumerate(outputs_names)
+            ]
         return bound
 
     def _member(self, placed: ir.Node) -> ir.Node:
         spec = placed.type_signature
         if isinstance(spec, StructType):
-            return ir.Struct(self._member(element(placed, index)) for index in range(len(spec)))
+            return ir.Struct(self._member(ir.element(placed, index)) for index in range(len(spec)))
         if isinstance(placed, ir.Reference) and placed.name in self._members:
             return self._members[placed.name]
         if placed not in self._inputs:
             assert isinstance(spec, FederatedType)
             self._inputs[placed] = ir.Reference(self._names.fresh(), spec.member)
         return self._inputs[placed]
-
-    def _lambda(self, parameter: Type, body: Callable[[ir.Node], ir.Node]) -> ir.Node:
-        name = self._names.fresh()
-        return ir.Lambda(name, parameter, body(ir.Reference(name, parameter)))
-
-    def _side_by_side(self, folds: Sequence[Step], updates: Type) -> list[ir.Node]:
-        """Returns the zero, accumulate, merge and report that do those of all the `folds`."""
-        totals = StructType(fold.operands[1].type_signature.children()[-1] for fold in folds)
-
-        def each(
-            operand: int, argument: Callable[[ir.Node, int], ir.Node]
-        ) -> Callable[[ir.Node], ir.Node]:
-            return lambda whole: ir.Struct(
-                ir.Call(fold.operands[operand], argument(whole, index))
-                for index, fold in enumerate(folds)
-            )
-
-        def pair(both: ir.Node, index: int) -> ir.Node:
-            return ir.Struct(element(element(both, side), index) for side in (0, 1))
-
-        return [
-            ir.Struct(fold.operands[0] for fold in folds),
-            self._lambda(StructType([totals, updates]), each(1, pair)),
-            self._lambda(StructType([totals, totals]), each(2, pair)),
-            self._lambda(totals, each(3, element)),
-        ]

@@ -53,13 +53,6 @@ class Step:
         return (name for node in nodes for name in node.free_variables)
 
 
-def element(struct: ir.Node, index: int) -> ir.Node:
-    """Returns one element of a node of struct type."""
-    if isinstance(struct, ir.Struct):
-        return struct.children[index]
-    return ir.Selection(struct, index=index)
-
-
 def is_fusable(node: ir.Node) -> bool:
     """Tells whether `node` is a client intrinsic that no other plugin has reimplemented."""
     plugins = registry()
@@ -86,11 +79,11 @@ def _read(name: str, node: ir.Node, earlier: Mapping[str, Step], effects: Effect
         step.source = argument
     elif step.role is Role.AGGREGATE:
         step.source, step.operands = (
-            element(argument, 0),
-            tuple(element(argument, i) for i in range(1, 5)),
+            ir.element(argument, 0),
+            tuple(ir.element(argument, i) for i in range(1, 5)),
         )
     elif uri == "federated_map":
-        step.source, step.operands = element(argument, 1), (element(argument, 0),)
+        step.source, step.operands = ir.element(argument, 1), (ir.element(argument, 0),)
     else:
         step.operands = (argument,)
     sources = [earlier[source] for source in step.read_at_clients if source in earlier]

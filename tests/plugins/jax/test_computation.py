@@ -223,7 +223,7 @@ def test_callbacks_run_in_client_order_but_cannot_be_saved() -> None:
     unused([3, 1, 2])
     assert seen == [3, 1, 2]
     assert registry().backends["jax"].backend.effect(log.ir) is Effect.UNKNOWN
-    with pytest.raises(TypeError, match="log cannot be saved"):
+    with pytest.raises(TypeError, match=r"`log` .* cannot be saved"):
         log.to_proto()
 
 

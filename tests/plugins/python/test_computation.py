@@ -113,7 +113,10 @@ def test_a_wrong_result_names_the_client_the_field_and_both_types() -> None:
     def ones(n: int) -> Any:
         return {"w": np.ones(n, np.float32)}
 
-    message = r"ones.? failed at client 1.*at \.w: expected float32\[2\], but got float32\[3\]"
+    message = (
+        r"`ones` .*test_computation.py:\d+. failed at client 1"
+        r".*at \.w: expected float32\[2\], but got float32\[3\]"
+    )
     with pytest.raises(RuntimeError, match=message):
         at_clients(ones)([2, 3])
 
@@ -143,5 +146,5 @@ def test_it_cannot_be_saved() -> None:
     def same(n: int) -> int:
         return n
 
-    with pytest.raises(TypeError, match="same cannot be saved: the python backend"):
+    with pytest.raises(TypeError, match=r"`same` .* cannot be saved: the python backend"):
         at_clients(same).to_proto()

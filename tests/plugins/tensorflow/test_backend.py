@@ -204,3 +204,15 @@ def test_a_queue_starts_empty_at_each_call_and_needs_no_trust(strategy, tmp_path
 
     fp.save(at_clients(enqueue), tmp_path / "queue.pb")
     assert fp.load(tmp_path / "queue.pb")([5, 6, 7]) == [1, 1, 1]
+
+
+def test_an_error_names_its_own_function_and_not_an_equal_one(strategy):
+    def first(index):
+        return tf.gather([1], index)
+
+    def second(index):
+        return tf.gather([1], index)
+
+    for function in (first, second):
+        with pytest.raises(RuntimeError, match=function.__name__):
+            at_clients(tensorflow("int32")(function))([1])
