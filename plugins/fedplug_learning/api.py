@@ -1,7 +1,7 @@
 """`fedplug.learning`: models, optimizers and the algorithms that train them."""
 
 from fedplug.types.spellings import no_attribute
-from fedplug_learning import algorithms, models, optimizers
+from fedplug_learning import algorithms, checkpoints, models, optimizers
 from fedplug_learning.aggregators.presets import (
     dp_aggregator,
     robust_aggregator,
@@ -13,6 +13,7 @@ from fedplug_learning.algorithms.builders import ClientWeighting
 __all__ = [
     "ClientWeighting",
     "algorithms",
+    "checkpoints",
     "dp_aggregator",
     "models",
     "optimizers",

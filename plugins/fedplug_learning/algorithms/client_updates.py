@@ -51,7 +51,7 @@ def local_training(
                 *(gradients, trainable, initial),
             )
         state, trainable = optimizer.next(state, trainable, gradients)
-        return trainable, state, progress
+        return model_pass.model.constrain(trainable), state, progress
 
     def finish(given: Any, carried: Any) -> ClientResult:
         weights, (trainable, _, progress) = given[0], carried

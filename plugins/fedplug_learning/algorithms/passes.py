@@ -64,7 +64,7 @@ class Pass:
         trainable, others = self.model.initial_weights
         changed: list[int] = []
 
-        def compare(x: Any, _: Any) -> None:
+        def compare(x: Any, y: Any) -> None:
             before = self._state(others)
             weights = tf.nest.map_structure(tf.convert_to_tensor, trainable)
             after = self.model.forward(weights, before, x, self._training).state

@@ -21,6 +21,7 @@ def apply_update(
     update, count = list(update), len(tf.nest.flatten(weights.trainable))
     gradients = tf.nest.pack_sequence_as(weights.trainable, update[:count])
     new_state, trainable = optimizer.next(state, weights.trainable, gradients)
+    trainable = model_pass.model.constrain(trainable)
     others = tf.nest.flatten(weights.non_trainable)
     statistics = {
         position: _lowered(others[position], fall)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import fedplug as fp
 from fedplug_learning import aggregators
+from fedplug_learning.algorithms.absence import ignoring_absent
 from fedplug_learning.algorithms.client_updates import ClientWork, specs_of
 from fedplug_learning.algorithms.rounds import at_server, learning_process, replaced
 from fedplug_learning.algorithms.server_update import apply_update
@@ -26,13 +27,13 @@ def training_process(
     """Returns the process in which `optimizer` takes the aggregated update as its gradient."""
     model_pass, model = work.model_pass, work.model_pass.model
     result_type: Any = work.run.type_signature.result
-    aggregation, weighted = _aggregation(aggregator, result_type["update"], result_type["weight"])
+    start_aggregator, aggregate = _aggregation(aggregator, result_type)
     specs = specs_of(model.initial_weights.trainable)
 
     def start() -> dict[str, Any]:
         return {
             "client_work": at_server(work.hparams),
-            "aggregator": aggregation.initialize(),
+            "aggregator": start_aggregator(),
             "finalizer": at_server(fp.tensorflow.computation(lambda: optimizer.initialize(specs))),
         }
 
@@ -45,8 +46,7 @@ def training_process(
     def run(state: Any, weights: Any, data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         hparams = fp.federated_broadcast(state.client_work)
         results = fp.federated_map(work.run, ((weights, hparams), data))
-        sent = (results["update"], results["weight"]) if weighted else (results["update"],)
-        output = aggregation.next(state.aggregator, *sent)
+        output = aggregate(state.aggregator, results)
         if metrics_aggregator:
             metrics = metrics_aggregator(model_pass.finalize, result_type["tally"])(results.tally)
         else:
@@ -66,16 +66,25 @@ def training_process(
     )
 
 
-def _aggregation(given: Any, update: fp.Type, weight: fp.Type) -> tuple[Any, bool]:
-    """Returns the aggregation process, and whether it takes weights."""
+def _aggregation(given: Any, result_type: Any) -> tuple[fp.Computation, Callable[..., Any]]:
+    """Returns the aggregator's `initialize`, and its step on a state and the clients' results."""
     factory = aggregators.MeanFactory() if given is None else aggregators.as_factory(given)
-    if weighted := isinstance(factory, aggregators.WeightedAggregationFactory):
-        process = factory.create(update, weight)
-    else:
-        process = factory.create(update)
-    result: Any = process.next.type_signature.result
-    update.check_assignable_from(result["result"].member, "the result of `model_aggregator`")
-    return process, weighted
+    weighted = isinstance(factory, aggregators.WeightedAggregationFactory)
+    fields = ("update", "weight") if weighted else ("update",)
+    process = factory.create(*(result_type[field] for field in fields))
+    output: Any = process.next.type_signature.result
+    result_type["update"].check_assignable_from(
+        output["result"].member, "the result of `model_aggregator`"
+    )
+
+    def step(state: Any, results: Any) -> Any:
+        arguments = (state, *(results[field] for field in fields))
+        # A weight of 0 is enough for the mean. Privacy is proved for an aggregator as it stands.
+        if given is None or factory.is_private:
+            return process.next(*arguments)
+        return ignoring_absent(process.next)(results.left_out, arguments)
+
+    return process.initialize, step
 
 
 def _hparams_accessors(optimizer: Optimizer, state_type: fp.Type) -> dict[str, fp.Computation]:

@@ -75,6 +75,10 @@ class FunctionalModel:
         predictions = self.predict_on_batch(ModelWeights(trainable, others), x, training)
         return Forward(predictions, (), state)
 
+    def constrain(self, trainable: Any) -> Any:
+        """Returns the weights moved to the nearest that the model allows, after a step."""
+        return trainable
+
     def loss(self, output: Any, label: Any, sample_weight: Any = None) -> Any:
         """Returns the mean loss over a batch."""
         return self._loss(output, label, sample_weight)

@@ -79,7 +79,7 @@ class _FunctionLoss(keras.Loss):  # type: ignore[misc]
     """Gives a plain function the masking and the weighting of a Keras loss."""
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
-        super().__init__()
+        super().__init__(name="loss")
         self._function = function
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
@@ -123,6 +123,10 @@ class _KerasModel(FunctionalModel):
     def _predictions(self, weights: Any, x: Any, training: bool) -> Any:
         trainable, others = weights
         return self.forward(trainable, [*others, *self.initial_seeds], x, training).predictions
+
+    def constrain(self, trainable: Any) -> Any:
+        pairs = zip(self._trainable, trainable, strict=True)
+        return [variable.constraint(w) if variable.constraint else w for variable, w in pairs]
 
     def forward(self, trainable: Any, state: Sequence[Any], x: Any, training: bool) -> Forward:
         pairs = zip([*self._trainable, *self._state], [*trainable, *state], strict=True)

@@ -32,7 +32,7 @@ class ModelWeights(NamedTuple):
             expected, given = ([tuple(np.shape(w)) for w in part] for part in (targets, sources))
             if expected != given:
                 raise ValueError(
-                    f"The model's {name} weights have the shapes {expected}, but these have {given}."
+                    f"The model's {name} weights have shapes {expected}, but these have {given}."
                 )
         for variable, array in zip(*map(tf.nest.flatten, (variables, arrays)), strict=True):
             variable.assign(array)

@@ -31,6 +31,8 @@ class KerasOptimizer(Optimizer):
     def __init__(self, optimizer: keras.optimizers.Optimizer) -> None:
         if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
             raise TypeError("A `LossScaleOptimizer` is not supported. Give its inner optimizer.")
+        if any(v for k, v in vars(optimizer).items() if k.startswith("_exclude_from_weight_decay")):
+            raise ValueError("`exclude_from_weight_decay` is not supported: weights have no names.")
         self._class = type(type(optimizer).__name__, (type(optimizer), _Portable), {})
         self._config = optimizer.get_config()
         # The config has a schedule only in serialized form, and a user's class may not load.
