@@ -1,8 +1,10 @@
 """Federated learning, written in fedplug's public language."""
 
-from fedplug.extend import Pack
+from fedplug_learning import presence
+from fedplug_learning.registration import pack
 
-pack = Pack("fedplug.learning", api=1, prefix="")
+__all__ = ["pack", "presence"]
+
 pack.export("aggregators", "fedplug_learning.aggregators")
 pack.export("learning", "fedplug_learning.api")
 pack.export("simulation", "fedplug_learning.simulation")

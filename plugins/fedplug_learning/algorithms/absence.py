@@ -13,6 +13,7 @@ import fedplug as fp
 from fedplug import ir
 from fedplug.extend import lower
 from fedplug_learning.aggregators import MeanFactory
+from fedplug_learning.presence import sequence_present
 
 # 1 for a client that is left out, and otherwise 0.
 _FLAGS = fp.FederatedType(np.float32, fp.CLIENTS)
@@ -77,10 +78,6 @@ def _zeroed(absent: fp.Value, value: fp.Value) -> Any:
     return fp.federated_map(fp.tensorflow.computation(zero), (absent, value))
 
 
-def _present(absent: fp.Value) -> Any:
-    return absent * -1.0 + 1.0
-
-
 def _sum(original: fp.Computation, absent: fp.Value, value: fp.Value) -> Any:
     return original(_zeroed(absent, value))
 
@@ -91,19 +88,12 @@ def _secure_sum(original: fp.Computation, absent: fp.Value, operands: fp.Value) 
 
 def _mean(_: fp.Computation, absent: fp.Value, value: Any) -> Any:
     mean = MeanFactory().create(value.type_signature.member, _FLAGS.member)
-    return mean.next(mean.initialize(), value, _present(absent)).result
+    return mean.next(mean.initialize(), value, absent * -1.0 + 1.0).result
 
 
 def _collect(_: fp.Computation, absent: fp.Value, value: fp.Value) -> Any:
-    # With nobody present, everybody's zeros stay, since a median of nothing is an error.
-    def select(rows: Any, present: Any) -> Any:
-        kept = rows.filter(lambda flag, member: (flag < 1) | (present < 1))
-        return kept.map(lambda flag, member: member)
-
     rows = fp.federated_collect(fp.federated_zip((absent, value)))
-    return fp.federated_map(
-        fp.tensorflow.computation(select), (rows, fp.federated_sum(_present(absent)))
-    )
+    return fp.federated_map(fp.federated_computation(lambda r: sequence_present(r)), rows)
 
 
 _MASKED: dict[str, Callable[[fp.Computation, fp.Value, fp.Value], Any]] = {
