@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from fedplug import ir
-from fedplug.extend import Code, Handle, LocalExecutor, Registry, make_strategy
+from fedplug.extend import Code, Draws, Handle, LocalExecutor, Registry, make_strategy
 from fedplug_ray import wire
 from fedplug_ray.errors import Failure
 
@@ -57,13 +57,14 @@ async def load(code: Code) -> Outcome:
     return None, [code]
 
 
-async def call_child(child: bytes, method: str, *arguments: Any) -> Outcome:
+async def call_child(child: bytes, draws: Draws, method: str, *arguments: Any) -> Outcome:
     """Calls a method of the worker's own strategy."""
     call = getattr(_strategy(child), method)
-    if method == "run_stage":
-        total, kept = await call(_on_one_registry(*arguments))
-        return total, kept
-    result = await call(*arguments)
+    with draws.activate():
+        if method == "run_stage":
+            total, kept = await call(_on_one_registry(*arguments))
+            return total, kept
+        result = await call(*arguments)
     return (result, []) if method in ("fold", "gather") else (None, [result])
 
 

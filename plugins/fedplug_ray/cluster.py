@@ -15,7 +15,7 @@ _ANSWER_SECONDS = 5
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 
 _connecting = threading.Lock()
-# The session that we began, and the address that it was asked for by.
+# The sessions that we began, and the address that each was given.
 _ours: dict[str | None, str | None] = {}
 
 
@@ -37,11 +37,15 @@ def connect(address: str | None) -> None:
     with _connecting:
         if ray.is_initialized() and (address is None or _is_at(address)):
             return
-        if address is None:
-            local.start(**_QUIET)
-        else:
+        if address is not None:
             _join(address)
-        _ours[session()] = address
+            _ours[session()] = address
+            return
+        try:
+            local.start(**_QUIET)
+        finally:  # Ctrl-C leaves it started.
+            if ray.is_initialized():
+                _ours[session()] = None
 
 
 def _join(address: str) -> None:
@@ -58,7 +62,8 @@ def _join(address: str) -> None:
             raise ConnectionError(f"No Ray cluster answers at {address}: {error}.") from error
     if ray.is_initialized():
         ray.shutdown()
-    ray.init(address, **_QUIET)
+    with local.variables_for_init():
+        ray.init(address, **_QUIET)
 
 
 def _is_at(address: str) -> bool:

@@ -38,13 +38,16 @@ def start(**settings: Any) -> None:
 
     def stop(process: int) -> None:
         if process == os.getpid():
-            concurrent.futures.wait([started])
             ray.shutdown(wait_for_processes=True)
             home.cleanup()
 
     threading.Thread(target=keep, name="fedplug-ray", daemon=True).start()
     atexit.register(stop, os.getpid())
-    started.result()
+    try:
+        started.result()
+    finally:
+        # Even after Ctrl-C, the caller must not go on with our variables and half a Ray.
+        concurrent.futures.wait([started])
 
 
 @contextlib.contextmanager
@@ -56,21 +59,32 @@ def _confined(home: pathlib.Path) -> Iterator[None]:
     variables = {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         "RAY_USAGE_STATS_ENABLED": "0",
+        # By default its workers yield to every other process, and crawl on a busy machine.
+        "RAY_worker_niceness": os.environ.get("RAY_worker_niceness", "0"),  # noqa: SIM112
         "HOME": str(home),
         # Packages that were installed with `--user` are otherwise looked for under HOME.
         "PYTHONUSERBASE": site.getuserbase(),
     }
-    before = {name: os.environ.get(name) for name in variables}
     # This process read the first variable when Ray was imported.
     clustered, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
+    try:
+        with variables_for_init(**variables):
+            yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = clustered
+
+
+@contextlib.contextmanager
+def variables_for_init(**variables: str) -> Iterator[None]:
+    """Sets variables within a block, and afterwards also undoes what `ray.init` sets."""
+    before = {name: os.environ.get(name) for name in (*variables, "PYTHONBREAKPOINT")}
     os.environ.update(variables)
     try:
         yield
     finally:
-        ray_constants.ENABLE_RAY_CLUSTER = clustered
         for name, value in before.items():
             if value is None:
-                del os.environ[name]
+                os.environ.pop(name, None)
             else:
                 os.environ[name] = value
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import ray
 
+from fedplug.extend import check_stop
 from fedplug_ray import cluster
 from fedplug_ray.actor import Actor
 from fedplug_ray.errors import Failure
@@ -20,6 +21,7 @@ logger = logging.getLogger("fedplug.ray")
 
 # How long work that nobody waits for may go on. Most is over sooner than a new worker would start.
 _GRACE_SECONDS = 2
+_CHECK_SECONDS = 0.2
 
 _RemoteActor = ray.remote(Actor)
 
@@ -130,5 +132,12 @@ class Process:
 
 
 async def _result(reply: Any, seconds: float | None) -> Any:
-    async with asyncio.timeout(seconds):
-        return await asyncio.wrap_future(reply.future())
+    future = asyncio.wrap_future(reply.future())
+    try:
+        async with asyncio.timeout(seconds):
+            while not future.done():
+                check_stop()  # In a notebook, this is how Ctrl-C reaches us.
+                await asyncio.wait([future], timeout=_CHECK_SECONDS)
+        return future.result()
+    finally:
+        future.cancel()

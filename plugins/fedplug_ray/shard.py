@@ -5,9 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fedplug import Type
+from fedplug.extend import current_draws
 from fedplug_ray import actor, cluster, wire, workers
 from fedplug_ray.options import Options
 from fedplug_ray.steps import Output, Step, make_step
+
+_FIRST_WORKER = 1 << 62
 
 
 def pickled_child(child: Any, cores: int) -> bytes:
@@ -19,17 +22,22 @@ def pickled_child(child: Any, cores: int) -> bytes:
 
 
 class Shard:
-    """A handle is a step's output. Values that are only handed over go with their first use."""
+    """A handle is a step's output. Values that are only handed over go with their first use.
 
-    def __init__(self, index: int, child: bytes, options: Options, simulation: bool) -> None:
+    `sample` is a strategy like the worker's, made in this process. The first shard closes it.
+    """
+
+    def __init__(self, index: int, child: bytes, options: Options, sample: Any) -> None:
         self._worker = workers.worker(index, options)
-        self._child, self._options = child, options
-        self.simulation = simulation
+        self._index, self._child, self._options, self._sample = index, child, options, sample
+        self.simulation: bool = sample.simulation
 
     def _step(self, method: str, *arguments: Any) -> Step:
         cluster.connect(self._options.address)  # The user may have shut Ray down.
-        call = actor.call_child, self._child, method, *arguments
-        return make_step(method, *call, shared=method != "scatter")
+        # A `merge` within the worker draws too. No client, nor the server, has such an index.
+        draws = current_draws().at(_FIRST_WORKER + self._index)
+        call = self._child, draws, method, *arguments
+        return make_step(method, actor.call_child, *call, shared=method != "scatter")
 
     async def _run(self, method: str, *arguments: Any) -> tuple[Step, Any]:
         step = self._step(method, *arguments)
@@ -63,6 +71,8 @@ class Shard:
         step, total = await self._run("run_stage", stage)
         return total, [Output(step, index) for index in range(stage.width)]
 
-    def close(self) -> None:
+    async def close(self) -> None:
         """Leaves the worker running, since the next deployment would only start it again."""
         self._worker.tidy()
+        if self._index == 0:
+            await self._sample.close()

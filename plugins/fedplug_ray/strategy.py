@@ -44,10 +44,10 @@ def on_ray(
     from fedplug_ray.shard import Shard, pickled_child
 
     # One is made here first, so that a mistake in `child` shows before anything is started.
-    simulation = make_strategy("composing", shards=1, child=child).simulation
+    sample = make_strategy("composing", shards=1, child=child)
     cluster.connect(address)
     count, cores = capacity.share_out(options)
     remote, indices = pickled_child(child, cores), itertools.count()
     return make_strategy(
-        "composing", shards=count, child=lambda: Shard(next(indices), remote, options, simulation)
+        "composing", shards=count, child=lambda: Shard(next(indices), remote, options, sample)
     )

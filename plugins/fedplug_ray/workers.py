@@ -66,6 +66,6 @@ class Worker:
     def _make_room(self) -> None:
         """Ends the idle workers that hold resources for other options, as they would for ever."""
         for other in _workers.values():
-            if other._reserved not in ((), self._reserved):
-                if other._process and not other._process.calls:
-                    other._process.kill()
+            process = other._process
+            if process and not process.calls and other._reserved not in ((), self._reserved):
+                process.kill()
