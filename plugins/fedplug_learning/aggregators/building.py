@@ -4,6 +4,8 @@ import collections
 from collections.abc import Callable
 from typing import Any
 
+import tensorflow as tf
+
 import fedplug as fp
 from fedplug.templates import AggregationProcess, MeasuredProcessOutput
 
@@ -11,6 +13,15 @@ from fedplug.templates import AggregationProcess, MeasuredProcessOutput
 def local(function: Callable[..., Any], *values: Any) -> fp.Value:
     """Runs TensorFlow code on placed values, where they are."""
     return fp.federated_map(fp.tensorflow.computation(lambda args: function(*args)), values)
+
+
+def cast_to(spec: fp.Type, value: Any, cast: Callable[..., Any] = tf.cast) -> Any:
+    """Gives each tensor of a struct the dtype that it has in `spec`."""
+    if isinstance(spec, fp.TensorType):
+        return cast(value, spec.dtype)
+    pairs = zip(spec.children(), fp.structure.to_elements(value), strict=True)
+    elements = [(name, cast_to(child, element, cast)) for child, (name, element) in pairs]
+    return fp.types.type_to_py_container(fp.structure.Struct(elements), spec)
 
 
 def nothing() -> fp.Value:

@@ -9,6 +9,7 @@ import fedplug as fp
 from fedplug.templates import AggregationProcess, MeasuredProcessOutput
 from fedplug_learning.aggregators.building import (
     aggregation,
+    cast_to,
     checked_type,
     checked_weight_type,
     local,
@@ -57,7 +58,14 @@ class MeanFactory(WeightedAggregationFactory):
     def create(self, value_type: fp.Type, weight_type: fp.Type) -> AggregationProcess:
         value_type = checked_type(value_type, "floating", "A mean")
         weight_type = checked_weight_type(weight_type)
-        values, weights = self._values.create(value_type), self._weights.create(weight_type)
+        term_type = fp.types.map_tensors(_at_least_float32, value_type)
+        values, weights = self._values.create(term_type), self._weights.create(weight_type)
+
+        def weigh(value: Any, weight: tf.Tensor) -> Any:
+            return _weigh(cast_to(term_type, value), weight)
+
+        def divide(total: Any, weight: tf.Tensor) -> Any:
+            return cast_to(value_type, self._divide(total, weight))
 
         def initialize() -> fp.Value:
             return named(
@@ -65,11 +73,11 @@ class MeanFactory(WeightedAggregationFactory):
             )
 
         def step(state: fp.Value, value: fp.Value, weight: fp.Value) -> MeasuredProcessOutput:
-            top = values.next(state.value_sum_process, local(_weigh, value, weight))
+            top = values.next(state.value_sum_process, local(weigh, value, weight))
             bottom = weights.next(state.weight_sum_process, weight)
             return MeasuredProcessOutput(
                 named(value_sum_process=top.state, weight_sum_process=bottom.state),
-                local(self._divide, top.result, bottom.result),
+                local(divide, top.result, bottom.result),
                 named(mean_value=top.measurements, mean_weight=bottom.measurements),
             )
 
@@ -105,6 +113,11 @@ class UnweightedMeanFactory(UnweightedAggregationFactory):
             )
 
         return aggregation(initialize, step, value_type)
+
+
+def _at_least_float32(leaf: fp.TensorType) -> fp.TensorType:
+    """A cohort's count of examples may be more than float16 holds."""
+    return leaf if leaf.dtype.itemsize >= 4 else fp.TensorType(np.float32, leaf.shape)
 
 
 def _with_scalar(operator: Any) -> Any:

@@ -4,13 +4,19 @@ import math
 from typing import Any, Self
 
 import attrs
-import numpy as np
 import tensorflow as tf
 
 import fedplug as fp
 from fedplug.templates import AggregationProcess, EstimationProcess, MeasuredProcessOutput
 from fedplug_learning.aggregators import norms
-from fedplug_learning.aggregators.building import aggregation, checked_type, local, named, nothing
+from fedplug_learning.aggregators.building import (
+    aggregation,
+    cast_to,
+    checked_type,
+    local,
+    named,
+    nothing,
+)
 from fedplug_learning.aggregators.estimates import as_estimate, checked_bound
 from fedplug_learning.aggregators.factories import UnweightedAggregationFactory
 from fedplug_learning.aggregators.noise import noised
@@ -116,14 +122,12 @@ class DifferentiallyPrivateFactory(UnweightedAggregationFactory):
 
     def create(self, value_type: fp.Type) -> AggregationProcess:
         spec = checked_type(value_type, "floating", "A private mean")
-        dtypes = fp.types.structure_from_tensor_type_tree(lambda leaf: leaf.dtype, spec)
 
         def release(total: Any, clip: tf.Tensor) -> Any:
-            def mean(x: tf.Tensor, dtype: np.dtype[Any]) -> tf.Tensor:
-                return tf.cast(x / self.clients_per_round, dtype)
-
-            stddev = norms.wide(clip) * self._value_multiplier
-            return fp.structure.map_structure(mean, noised(total, stddev), dtypes)
+            total = noised(total, norms.wide(clip) * self._value_multiplier)
+            return cast_to(
+                spec, fp.structure.map_structure(lambda x: x / self.clients_per_round, total)
+            )
 
         def step(state: fp.Value, value: fp.Value) -> MeasuredProcessOutput:
             clip = self._clip.report(state)

@@ -9,7 +9,7 @@ import tensorflow as tf
 import fedplug as fp
 from fedplug.templates import AggregationProcess, EstimationProcess, MeasuredProcessOutput
 from fedplug.types import to_type
-from fedplug_learning.aggregators.building import aggregation, checked_type, local, named
+from fedplug_learning.aggregators.building import aggregation, cast_to, checked_type, local, named
 from fedplug_learning.aggregators.estimates import (
     GREATEST_BOUND,
     SCALAR,
@@ -74,7 +74,6 @@ class SecureSumFactory(UnweightedAggregationFactory):
     def create(self, value_type: fp.Type) -> AggregationProcess:
         spec = checked_type(value_type, "real", "A secure sum")
         bounds = self._bounds_for(spec)
-        dtypes = fp.types.structure_from_tensor_type_tree(lambda leaf: leaf.dtype, spec)
 
         def step(state: fp.Value, value: fp.Value) -> MeasuredProcessOutput:
             lower, upper = pair = bounds.report(state)
@@ -83,7 +82,7 @@ class SecureSumFactory(UnweightedAggregationFactory):
             clients, over, under = fp.federated_secure_sum_bitwidth(flags, 1)
             return MeasuredProcessOutput(
                 bounds.next(state, extremes),
-                local(functools.partial(_decode, dtypes), total, clients, pair),
+                local(functools.partial(_decode, spec), total, clients, pair),
                 named(
                     secure_upper_clipped_count=over,
                     secure_lower_clipped_count=under,
@@ -147,7 +146,7 @@ def _encode(value: Any, bounds: Any) -> Any:
     return codes, flags, (tf.cast(least, tf.float32), tf.cast(greatest, tf.float32))
 
 
-def _decode(dtypes: Any, total: Any, clients: tf.Tensor, bounds: Any) -> Any:
+def _decode(spec: fp.Type, total: Any, clients: tf.Tensor, bounds: Any) -> Any:
     def decode(steps: tf.Tensor, dtype: np.dtype[Any]) -> tf.Tensor:
         if not bounds[0].dtype.is_integer:
             lower, upper = wide(bounds)
@@ -157,4 +156,4 @@ def _decode(dtypes: Any, total: Any, clients: tf.Tensor, bounds: Any) -> Any:
         with tf.control_dependencies([tf.Assert(fits, [f"The sum does not fit in {dtype}."])]):
             return tf.cast(tf.identity(exact), dtype)
 
-    return fp.structure.map_structure(decode, total, dtypes)
+    return cast_to(spec, total, decode)

@@ -180,3 +180,23 @@ SUM = aggregators.SumFactory()
 def test_bad_arguments_are_refused(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+def test_a_mean_of_float16_takes_large_weights():
+    output = first_round(aggregators.MeanFactory(), np.float16, [1, 3], [1e5, 1e5])
+    assert_array_equal(output.result, np.float16(2), strict=True)
+
+
+@pytest.mark.parametrize(
+    "factory",
+    [
+        aggregators.UnweightedMeanFactory(aggregators.SecureSumFactory(8.0)),
+        aggregators.DifferentiallyPrivateFactory.gaussian_fixed(0.0, 1, 8.0),
+    ],
+    ids=["secure", "private"],
+)
+def test_mixed_dtypes_in_a_struct_with_no_container_come_back(factory):
+    spec = fp.parse_type("<b=float16,a=<float64,float32[0]>>")
+    result = first_round(factory, spec, [{"b": 1, "a": (2, [])}]).result
+    assert_array_equal(result["b"], np.float16(1), strict=True)
+    assert_array_equal(result["a"][0], np.float64(2), strict=True)
