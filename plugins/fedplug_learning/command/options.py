@@ -116,7 +116,7 @@ class Options:
         if data and not table and data.suffix.lower() in _TABLES and not data.is_dir():
             raise ValueError(f"{data} is a table, so --label-column must name its labels.")
         rules = [
-            (data is None, "needs DATA", "label_column split"),
+            (data is None, "needs DATA", "label_column"),
             (not table, "needs --label-column", "client_column ignore_column decimal"),
             (
                 self.client_column is not None,

@@ -12,7 +12,7 @@ from fedplug_learning.data.images import read_image_folder
 from fedplug_learning.data.synthetic import synthetic
 from fedplug_learning.files import explained
 from fedplug_learning.simulation import datasets
-from fedplug_learning.simulation.datasets.arrays import regrouped, take
+from fedplug_learning.simulation.datasets.arrays import joined, regrouped, take
 
 _TEST_SHARE = 0.2
 
@@ -21,7 +21,10 @@ def load_population(options: Options) -> Population:
     """Reads and shares out the data or, with none, generates the synthetic benchmark."""
     random = options.random("data")
     if options.data is None:
-        return synthetic(alpha=1, beta=1, clients=options.clients, random=random)
+        made = synthetic(alpha=1, beta=1, clients=options.clients, random=random)
+        if options.split is None:
+            return made
+        return attrs.evolve(made, clients=_split(joined(made.shares), options, random))
     if options.label_column is not None:
         return _from_table(options.data, options.label_column, options, random)
     train, test = read_image_folder(options.data)

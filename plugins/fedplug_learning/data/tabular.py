@@ -42,7 +42,7 @@ def read_labelled_table(
     # A few words among numbers are mistakes, and not classes.
     if label.is_text and looks_numeric(label.cells).mean() < 0.5:
         columns = read_numbers(table, features)
-        names, labels = read_names(label, ignore_case=True)
+        names, labels = read_names(label, loosely=True)
     else:
         *columns, numbers = read_numbers(table, [*features, label])
         names, labels = _numbered_classes(label, numbers)

@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 
 from fedplug.values import Array
-from fedplug_learning.tables.table import Column, Table, plain
+from fedplug_learning.tables.table import Column, Table, loose, plain
 
 
-def read_names(column: Column, ignore_case: bool = False) -> tuple[list[str], Array]:
+def read_names(column: Column, loosely: bool = False) -> tuple[list[str], Array]:
     """Returns the distinct texts in alphabetical order, and each cell's position among them."""
     column.check_full()
     try:
@@ -15,10 +15,10 @@ def read_names(column: Column, ignore_case: bool = False) -> tuple[list[str], Ar
     except pa.ArrowException:
         raise column.fault(0, f"is {column.cells.type}, and not a name or a number.") from None
     spellings = [plain(text) for text in encoded.dictionary.to_pylist()]
-    if ignore_case:
-        first = {text.casefold(): text for text in reversed(spellings)}
-        spellings = [first[text.casefold()] for text in spellings]
-    names = sorted(set(spellings), key=lambda name: (name.casefold(), name))
+    if loosely:
+        first = {loose(text): text for text in reversed(spellings)}
+        spellings = [first[loose(text)] for text in spellings]
+    names = sorted(set(spellings), key=lambda name: (loose(name), name))
     position = {name: index for index, name in enumerate(names)}
     return names, np.array([position[text] for text in spellings], np.int32)[encoded.indices]
 
@@ -33,10 +33,10 @@ def rows_by_client(table: Table, client_column: str, case_sensitive: bool) -> di
     if table.separator and not case_sensitive:
         seen: dict[str, str] = {}
         for name in sorted(names, key=lambda name: rows[name][0]):
-            if (other := seen.setdefault(name.casefold(), name)) != name:
+            if (other := seen.setdefault(loose(name), name)) != name:
                 raise column.fault(
                     rows[name][0],
-                    f"differs only in letter case from {other!r} in row "
+                    f"differs only in letter case or form from {other!r} in row "
                     f"{column.rows[rows[other][0]]}. Spell them alike if they are one client, "
                     "and rename one if they are two.",
                 )

@@ -31,7 +31,8 @@ def read_csv(path: Path, required: Sequence[str], decimal: str | None = None) ->
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             header = _find_header(file, path, required)
-            rows, chunks, width = [], [], len(header.names)
+            rows: list[int] = []
+            chunks, width = [], len(header.names)
             body = _body(file, path, header)
             while chunk := list(itertools.islice(body, 1 + _CELLS_AT_ONCE // width)):
                 numbers, records = zip(*chunk, strict=True)

@@ -13,18 +13,24 @@ from fedplug.values import Array
 
 Cells: TypeAlias = Any  # An Arrow array.
 
+_INVISIBLE = " \0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}"
 _MOST_NAMES_SHOWN = 12
 _LONGEST_CELL_SHOWN = 60
 
 
 def plain(text: str) -> str:
     """Returns text without the differences that a reader cannot see."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).strip(_INVISIBLE).split())
+
+
+def loose(text: str) -> str:
+    """Returns what two ways of typing one word have in common."""
+    return unicodedata.normalize("NFKC", plain(text)).casefold().removesuffix(".")
 
 
 def name_key(name: str) -> str:
     """Returns what two spellings of one column's name have in common."""
-    return plain(name.replace("_", " ").replace("-", " ")).casefold()
+    return loose(name.replace("_", " ").replace("-", " "))
 
 
 def no_such_column(where: str, name: str, names: Sequence[str]) -> ValueError:

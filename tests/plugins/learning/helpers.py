@@ -13,6 +13,7 @@ from fedplug.values import Array
 TRAIN_IMAGES, TRAIN_LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
 TEST_IMAGES, TEST_LABELS = "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"
 SMALL = ("--clients", "4", "--batch", "4", "--hidden", "", "--rounds", "2")
+RESULTS = {"metrics.csv", "model.keras", "learning_curve.png", "run.json", "checkpoints"}
 
 _TYPE_CODES = {"uint8": 8, "int8": 9, "int16": 11, "int32": 12, "float32": 13, "float64": 14}
 
@@ -58,12 +59,18 @@ def metrics(folder: Path | str) -> list[dict[str, float]]:
         ]
 
 
+def saved_weights(folder: Path | str) -> list[Array]:
+    import keras
+
+    return keras.models.load_model(Path(folder, "model.keras")).get_weights()
+
+
 def saved_scores(folder: Path | str) -> tuple[float, float]:
     """Returns the saved model's loss and accuracy on the test images, as Keras finds them."""
     import keras
 
     model, data = keras.models.load_model(Path(folder, "model.keras")), arrays()
-    logits = model(data[TEST_IMAGES].reshape(18, -1).astype(np.float32) / 255)
+    logits = model(data[TEST_IMAGES].reshape(18, *model.input_shape[1:]).astype(np.float32) / 255)
     hits = np.argmax(logits, axis=1) == data[TEST_LABELS]
     return float(model.loss(data[TEST_LABELS], logits)), float(hits.mean())
 
@@ -72,4 +79,5 @@ def assert_model_matches_last_row(folder: Path | str) -> None:
     last = metrics(folder)[-1]
     expected = (last["test_loss"], last["test_accuracy"])
     assert saved_scores(folder) == pytest.approx(expected, rel=1e-5, abs=2e-6)
-    assert {path.name for path in Path(folder).iterdir()} == {"metrics.csv", "model.keras"}
+    assert {path.name for path in Path(folder).iterdir()} == RESULTS
+    assert Path(folder, "learning_curve.png").read_bytes().startswith(b"\x89PNG")

@@ -14,6 +14,12 @@ from tests.plugins.learning.helpers import refusal
         ("--cohort", "31"),
         ("--rounds", "1.5"),
         ("--seed", "-1"),
+        *(("--split", how) for how in ("odd", "shards:0", "shards:1.5", "dirichlet:-1")),
+        *((option, "absent") for option in ("--algorithm", "--aggregator", "--model")),
+        *((option, "0") for option in ("--dp-noise", "--server-rate")),
+        # Each of these needs another option.
+        *((option, "0.5") for option in ("--dp-clip", "--dp-delta", "--proximal")),
+        *((option, "a") for option in ("--client-column", "--label-column", "--ignore-column")),
     ],
 )
 def test_an_impossible_option_is_named(

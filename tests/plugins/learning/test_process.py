@@ -39,6 +39,7 @@ def test_help_and_refusals_do_not_wait_for_tensorflow(data: Path) -> None:
 def test_a_run_is_quiet_whatever_the_keras_settings_and_survives_ctrl_c(data: Path) -> None:
     Path("keras.json").write_text('{"backend": "torch", "floatx": "float16", "epsilon": "bad"}')
     environment = {**os.environ, "KERAS_BACKEND": "jax", "KERAS_HOME": str(Path.cwd())}
+    environment["MPLBACKEND"] = "absent"
     arguments = ["train", str(data), *SMALL, "--rounds", "1000000000", "--out", "run"]
     rows = Path("run/metrics.csv")
     with subprocess.Popen(

@@ -15,7 +15,7 @@ from tests.plugins.learning.helpers import (
 )
 
 
-@pytest.mark.parametrize("name", ["metrics.csv", "model.keras"])
+@pytest.mark.parametrize("name", ["metrics.csv", "model.keras", "learning_curve.png", "run.json"])
 def test_an_earlier_run_is_kept(capsys: pytest.CaptureFixture[str], name: str) -> None:
     Path(name).write_text("earlier")
     assert "another run" in refusal(capsys, "--out", ".")
@@ -62,7 +62,11 @@ def test_a_failed_save_leaves_no_part_of_a_model(
     monkeypatch.setattr("keras.Model.save", fill_the_disk)
     assert train(data, *SMALL, "--out", "run") == 1
     assert "model.keras: No space left" in capsys.readouterr().err
-    assert [path.name for path in Path("run").iterdir()] == ["metrics.csv"]
+    assert sorted(path.name for path in Path("run").iterdir()) == [
+        "checkpoints",
+        "metrics.csv",
+        "run.json",
+    ]
 
 
 def test_a_signal_during_the_save_waits_for_it(data: Path, monkeypatch: pytest.MonkeyPatch) -> None:
