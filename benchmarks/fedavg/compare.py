@@ -9,7 +9,8 @@ import subprocess
 import sys
 
 RUN = pathlib.Path(__file__).with_name("run")
-# FedJAX shuffles and pads its batches, so only the others do exactly the same arithmetic.
+# FedJAX shuffles and pads its batches, and Flower samples its own cohorts. Only the others do
+# exactly the same arithmetic.
 SAME_WORK = ("pfl", "tff")
 
 
@@ -23,16 +24,18 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", default=["silo", "device", "cnn"])
     parser.add_argument("--peers", nargs="+", default=["fedjax", "pfl", "tff"])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--ray", action="store_true", help="run fedplug on two Ray workers")
     options = parser.parse_args()
-    systems = ["fedplug", *options.peers]
+    fedplug = "fedplug-ray" if options.ray else "fedplug"
+    systems = [fedplug, *options.peers]
     print("| Workload | System | Round (s) | Times fedplug's | First round (s) | Peak MB | Loss |")
     print("|---|---|---|---|---|---|---|")
     for workload in options.workloads:
         runs = [{name: run(name, workload) for name in systems} for _ in range(options.repeats)]
-        ours = runs[0]["fedplug"]
+        ours = runs[0][fedplug]
         for name in systems:
             median = {key: statistics.median(r[name][key] for r in runs) for key in ours}
-            ratio = statistics.median(r[name]["round_s"] / r["fedplug"]["round_s"] for r in runs)
+            ratio = statistics.median(r[name]["round_s"] / r[fedplug]["round_s"] for r in runs)
             print(
                 f"| `{workload}` | {name} | {median['round_s']:.3f} | {ratio:.1f} "
                 f"| {median['first_round_s']:.1f} | {median['peak_mb']:.0f} "
