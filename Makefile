@@ -9,7 +9,7 @@ demo: $(VENV)/.with-core
 	$(BIN)/fedplug train
 
 test: $(VENV)/.with-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.with-lint
 	$(BIN)/ruff check .

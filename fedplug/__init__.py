@@ -1,6 +1,7 @@
 """Federated computation, in which every intrinsic, pass, strategy and backend is a plugin."""
 
 import importlib.metadata
+import os
 from typing import TYPE_CHECKING, Any
 
 from fedplug import executors, extend, ir, structure, templates, testing, types
@@ -22,6 +23,10 @@ from fedplug.types import (
 )
 from fedplug.types.spellings import no_attribute
 from fedplug.values import ClientReference
+
+# Lets each shard's session have its own thread pool, and leaves the user's own ops every core.
+# It is read once, at TensorFlow's first op, which often comes before any plugin is loaded.
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 if TYPE_CHECKING:
     # For editors and type checkers. At run time these are plugins' exports like any other.

@@ -7,10 +7,8 @@ from fedplug.cli.builtin import BUILT_IN
 from fedplug.compiler.passes import pipeline
 from fedplug.registry import Registry, registry
 from fedplug.registry.hooks import KINDS
-from fedplug.registry.reading import Plugin
 from fedplug.registry.records import (
     Command,
-    CompilerPass,
     Export,
     Implementation,
     Named,
@@ -31,7 +29,7 @@ def problems(view: Registry) -> list[str]:
             for plugin, record in table.claims(name):
                 if not view.disables(plugin):
                     with _noting(found, f"The {table.noun} {name!r} of {plugin}: "):
-                        _check_record(record, plugin, view)
+                        _check_record(record, view)
     settings = current_settings()
     for profile in (None, *settings.file.profiles):
         chosen = settings.updated(profile=profile)
@@ -49,7 +47,7 @@ def _noting(found: list[str], subject: str = "") -> Iterator[None]:
         found.append(" ".join(f"{subject}{kind}{error}".split()))
 
 
-def _check_record(record: object, plugin: Plugin, view: Registry) -> None:
+def _check_record(record: object, view: Registry) -> None:
     if isinstance(record, Named) and not callable(record.load()) and type(record) is not Export:
         raise ValueError(f"Its target, {record.target!r}, cannot be called.")
     match record:
@@ -59,12 +57,6 @@ def _check_record(record: object, plugin: Plugin, view: Registry) -> None:
                 _check_registered(view, "strategies", strategy)
         case StrategyFactory(name=name) if len(view.strategies.contenders(name)) == 1:
             pipeline(view.under(name), ())
-        case CompilerPass(before=before, after=after):
-            # Another pack's pass may be optional, but one of its own needs its full name.
-            own = {other.name.rpartition("/")[2]: other.name for other in plugin.records["passes"]}
-            for name in (*before, *after):
-                if name not in view.passes and name in own:
-                    raise ValueError(f"It is ordered against {name!r}. Write {own[name]!r}.")
         case Command(name=name) if name in BUILT_IN:
             raise ValueError("A built-in command has that name, and hides it.")
 

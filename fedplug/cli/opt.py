@@ -23,6 +23,9 @@ def opt(
             "--pass", "-p", metavar="PASS", help="A pass to run, as NAME or NAME:OPTION=VALUE."
         ),
     ],
+    more: Annotated[
+        list[str] | None, typer.Argument(metavar="[PASS]...", help="Further passes.")
+    ] = None,
     output: Annotated[
         pathlib.Path | None, typer.Option("--output", "-o", help="Save the result to this file.")
     ] = None,
@@ -32,7 +35,9 @@ def opt(
     trusted: Trusted = False,
 ) -> None:
     """Run passes on a program, in the order given, and print or save the result."""
-    chosen = list(map(_parsed, passes))
+    if more and len(passes) > 1:
+        raise ValueError("Write -p once before all the passes, or before each of them.")
+    chosen = list(map(_parsed, [*passes, *(more or ())]))
     node = load_program(program, trusted).ir
     for name, options in chosen:
         before, node = node, run_passes(node, name, **options)

@@ -29,6 +29,10 @@ def load_program(text: str, trusted: bool = False) -> Computation:
     reference = _IMPORTABLE.fullmatch(text)
     if reference and not pathlib.Path(text).exists():
         return _imported(reference[1], reference[2])
+    if text.endswith(".py"):
+        raise ValueError(
+            f"Name a computation in that module, as in {text.removesuffix('.py')}:NAME."
+        )
     try:
         return load(text, trusted)
     except FileNotFoundError:

@@ -20,7 +20,7 @@ def lowering_of(node: ir.Intrinsic, lowering: Lowering, plugins: Registry) -> ir
 
     def body(argument: Any = None) -> Any:
         if isinstance(spec, FunctionType):
-            return function(*spread(function, argument))
+            return function(*spread(function, plugins.intrinsics[node.uri].signature, argument))
         return function(spec)
 
     body.__name__ = node.uri.rpartition("/")[2]

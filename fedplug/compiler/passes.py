@@ -43,15 +43,17 @@ def _ordered(passes: Sequence[CompilerPass], plugins: Registry) -> tuple[Compile
             other.name
             for other in passes
             if PHASES.index(other.phase) < PHASES.index(record.phase)
-            or other.name in record.after
-            or record.name in other.before
+            or record.means(record.after, other)
+            or other.means(other.before, record)
         ]
         sorter.add(record.name, *earlier)
     try:
         sorter.prepare()
     except graphlib.CycleError as error:
         cycle = " before ".join(f"{name} of {plugins.passes.owner(name)}" for name in error.args[1])
-        raise ValueError(f"These passes cannot be put in order: {cycle}.") from None
+        phases = sorted({by_name[name].phase for name in error.args[1]}, key=PHASES.index)
+        hint = f" The phase {' runs before '.join(phases)}: set `phase=`." * (len(phases) > 1)
+        raise ValueError(f"These passes cannot be put in order: {cycle}.{hint}") from None
     ready: list[str] = []
     order = []
     while sorter.is_active():
@@ -75,6 +77,8 @@ def run_passes(program: ir.Node | Computation, *names: str, **options: Any) -> A
     node = program.ir if isinstance(program, Computation) else program
     if not isinstance(node, ir.Node):
         raise TypeError(f"Passes run on a node or a computation, not {type(program).__name__}.")
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError('Give each pass by its name: run_passes(program, "first", "second").')
     plugins = registry()
     records = [plugins.passes[name] for name in names]
     accepted = [list(inspect.signature(record.load()).parameters)[1:] for record in records]

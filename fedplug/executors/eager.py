@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import attrs
-import numpy as np
 
 from fedplug import ir, values
 from fedplug.executors.closures import Closure
 from fedplug.executors.draws import current_draws
+from fedplug.executors.namespace import NUMPY
 from fedplug.registry import Registry
 from fedplug.registry.protocols import Effect
 from fedplug.types import StructType, TensorType, Type
@@ -29,7 +29,7 @@ class PayloadError(RuntimeError):
 class EagerEngine:
     """Runs kernels on NumPy, and each payload on its own backend."""
 
-    xp = np
+    xp = NUMPY
 
     def __init__(self, plugins: Registry) -> None:
         self._plugins = plugins

@@ -18,7 +18,8 @@ from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Engine
 from fedplug.registry.records import Implementation, Kernel, spread
 from fedplug.support.blocking import run_blocking
-from fedplug.types import FederatedType, FunctionType, Type, contains
+from fedplug.types import FederatedType, FunctionType, StructType, Type, containers, contains
+from fedplug.values import PerClient, from_python
 
 
 @attrs.frozen
@@ -83,12 +84,17 @@ class LocalExecutor(Executor):
 
     async def _run_intrinsic(self, node: ir.Intrinsic, argument: Any) -> Any:
         how = self.plugins.resolve(node.uri)
+        signature = self.plugins.intrinsics[node.uri].signature
         if isinstance(how, Kernel):
-            return apply_kernel(how, node, argument, self._engine)
+            return apply_kernel(how, signature, node, argument, self._engine)
         if isinstance(how, Implementation):
             context = CallContext(node, self._engine, self._cohort)
-            result = how.function(context, *spread(how.function, argument, leading=1))
-            return await self._wait(result) if type(result) is CoroutineType else result
+            result = how.function(context, *spread(how.function, signature, argument, leading=1))
+            result = await self._wait(result) if type(result) is CoroutineType else result
+            if how.exact or how.traceable:
+                return result
+            owner = self.plugins.implementations.owner(how.name)
+            return _conformed(result, context.result_type, f"the result of {node.uri} by {owner}")
         lowered = await self.evaluate(lowering_of(node, how, self.plugins))
         is_function = isinstance(node.type_signature, FunctionType)
         return await self.call(lowered, argument) if is_function else lowered
@@ -103,3 +109,15 @@ class LocalExecutor(Executor):
         return value
 
     gather = scatter
+
+
+def _conformed(result: Any, spec: Type, what: str) -> Any:
+    """Converts a native result. Handles and functions in it are already as programs hold them."""
+    if isinstance(result, PerClient) and isinstance(spec, FederatedType) and not spec.all_equal:
+        return result
+    if isinstance(result, Closure) and isinstance(spec, FunctionType):
+        return result
+    if isinstance(spec, StructType) and contains(spec, (FederatedType, FunctionType)):
+        pairs = zip(containers.bind(result, spec.names), spec, strict=True)
+        return tuple(_conformed(*pair, what) for pair in pairs)
+    return from_python(result, spec.member if isinstance(spec, FederatedType) else spec, what)

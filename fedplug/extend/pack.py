@@ -104,17 +104,18 @@ class Pack:
         *,
         traceable: bool = False,
         simulation_only: bool = False,
+        exact: bool = False,
     ) -> Callable[[F], F]:
         """Gives any pack's intrinsic native code, `function(context, *operands)`, sync or async.
 
         Say `traceable=True` if it touches values only through function operands and
         `context.engine`, to let it be fused, and `simulation_only=True` if it reads data that a
-        real deployment must hide.
+        real deployment must hide. Its result is converted to its type, unless it is `exact`.
         """
         name = uri.uri if isinstance(uri, IntrinsicFunction) else uri
         _check_name(name, "implementation")
         return self._recording(
-            lambda f: records.Implementation(name, f, strategy, traceable, simulation_only)
+            lambda f: records.Implementation(name, f, strategy, traceable, simulation_only, exact)
         )
 
     def compiler_pass(

@@ -49,9 +49,9 @@ def _transform(
     return trampoline(visit(require_node(node, "the tree")))
 
 
-def free_variables(node: Node) -> frozenset[str]:
+def free_variables(node: Node) -> set[str]:
     """Returns the names that `node` refers to and does not bind."""
-    return node.free_variables
+    return set(node.free_variables)
 
 
 def depth(node: Node) -> int:

@@ -152,6 +152,17 @@ class Registry:
         """Returns the same plugins and choices under another strategy."""
         return _view(self.plugins, strategy, self.prefer, self.disable)
 
+    def joined(self, *others: "Registry") -> "Registry":
+        """Returns the same choices over the plugins of `others` too."""
+        added = [
+            p for view in others if view is not self for p in view.plugins if p not in self.plugins
+        ]
+        return (
+            _view((*self.plugins, *added), self.strategy, self.prefer, self.disable)
+            if added
+            else self
+        )
+
     def find(self, uri: str) -> Resolution | None:
         """Returns what runs an intrinsic: native code for this strategy or any, else its body."""
         if uri not in self._resolved:

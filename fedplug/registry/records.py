@@ -10,27 +10,31 @@ import attrs
 from fedplug.registry.protocols import Backend, Effect
 from fedplug.support.lazy import resolve
 from fedplug.support.naming import suggest
-from fedplug.types import Signature
+from fedplug.types import Signature, StructType
 
 # In the order they run. Programs still hold their high-level intrinsics in the first.
 PHASES = ("rewrite", "lower", "optimize", "fuse")
 
 
-@functools.cache
-def _arity(function: Callable[..., Any]) -> int:
-    parameters = inspect.signature(function).parameters.values()
+@functools.lru_cache(maxsize=4096)
+def _takes_elements(function: Callable[..., Any], signature: Signature, leading: int) -> bool:
+    parameters = list(inspect.signature(function).parameters.values())[leading:]
     positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
-    return sum(p.default is p.empty for p in positional)
+    # An operand with a default counts only if the signature has a place for it.
+    places = len(signature.parameter) if isinstance(signature.parameter, StructType) else 0
+    return sum(p.default is p.empty for p in positional) > 1 or 1 < places <= len(positional)
 
 
-def spread(function: Callable[..., Any], argument: Any, leading: int = 0) -> tuple[Any, ...]:
+def spread(
+    function: Callable[..., Any], signature: Signature, argument: Any, leading: int = 0
+) -> tuple[Any, ...]:
     """Returns an intrinsic's argument as the operands of `function`, after its `leading` ones.
 
     A function of one operand takes the argument whole, and one of several takes its elements.
     """
     if argument is None:
         return ()
-    return (argument,) if _arity(function) - leading <= 1 else tuple(argument)
+    return tuple(argument) if _takes_elements(function, signature, leading) else (argument,)
 
 
 @attrs.frozen(eq=False)
@@ -76,6 +80,8 @@ class Implementation:
     traceable: bool = False
     # It reads data that a real deployment must hide, so it runs only on simulations.
     simulation_only: bool = False
+    # It returns values as programs hold them, so its results need no checking or converting.
+    exact: bool = False
 
     @property
     def name(self) -> str:
@@ -96,7 +102,13 @@ class Named:
 
     def load(self) -> Any:
         """Returns the object, importing it if need be."""
-        return resolve(self.target)
+        try:
+            return resolve(self.target)
+        except Exception as error:
+            error.add_note(
+                f"It is the target {self.target!r}, which a plugin gives for {self.name!r}."
+            )
+            raise
 
 
 @attrs.frozen(eq=False)
@@ -107,6 +119,11 @@ class CompilerPass(Named):
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     changes_type: bool = False
+
+    def means(self, names: tuple[str, ...], other: "CompilerPass") -> bool:
+        """Tells whether `other` is among `names`. A pass of the same pack needs no prefix."""
+        prefix = self.name.removesuffix(self.name.rpartition("/")[2])
+        return any(other.name in (name, prefix + name) for name in names)
 
     @phase.validator
     def _check_phase(self, _: object, phase: str) -> None:

@@ -20,6 +20,12 @@ from fedplug.settings import Options, Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
 from fedplug.support.scoping import assigned
 
+STRATEGY_METHODS = ("scatter", "replicate", "map", "fold", "gather")
+
+
+class IncompleteStrategyError(TypeError):
+    """A strategy lacks one of the five methods."""
+
 
 @attrs.frozen
 class _Running:
@@ -118,14 +124,20 @@ def _lasting_strategy(settings: Settings, plugins: Registry) -> Strategy:
 
 def start_strategy(factory: StrategyFactory, options: Options) -> Strategy:
     """Makes a strategy, with those of the options that are for it."""
+    if not callable(make := factory.load()):
+        raise TypeError(
+            f"The strategy {factory.name!r} must be given as a class or a function that makes it."
+        )
     sources = accepted_options(factory, options, registry())
-    make = factory.load()
     try:
         strategy: Strategy = make(**{name: layer.values[name] for name, layer in sources.items()})
     except (TypeError, ValueError) as error:
         if origins := [origin for name, layer in sources.items() if (origin := layer.origin(name))]:
             error.add_note(f"The strategy {factory.name!r} was given {' and '.join(origins)}.")
         raise
+    for name in STRATEGY_METHODS:
+        if not hasattr(strategy, name):
+            raise IncompleteStrategyError(f"The strategy {factory.name!r} has no `{name}` method.")
     return strategy
 
 

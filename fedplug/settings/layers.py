@@ -43,13 +43,12 @@ class Layer:
         return attrs.evolve(self, values=values)
 
     def _checked(self, name: str, value: Any) -> Any:
+        value = int(value) if isinstance(value, np.integer) else value
         if name not in SETTINGS:
             return value
         annotation, description = SETTINGS[name]
         if annotation is NAMES and isinstance(value, str):
             value = [value]
-        elif annotation is int and isinstance(value, np.integer):
-            value = int(value)
         subject = self.origin(name) or f"The setting `{name}`"
         if not _is_of_type(value, annotation):
             # Only keywords have Python types. Elsewhere, the text is what is wrong.

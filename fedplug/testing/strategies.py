@@ -13,7 +13,7 @@ import numpy as np
 from fedplug.registry import registry
 from fedplug.registry.protocols import Handle, Strategy
 from fedplug.runtime import deployment
-from fedplug.runtime.deployments import current_strategy
+from fedplug.runtime.deployments import STRATEGY_METHODS, IncompleteStrategyError, current_strategy
 from fedplug.support.blocking import run_blocking
 from fedplug.testing import arguments
 from fedplug.testing.arguments import CLIENT_COUNTS
@@ -23,7 +23,6 @@ from fedplug.testing.outcomes import require_same, run, samples
 from fedplug.testing.sharding import sharded
 from fedplug.types import TensorType
 
-_METHODS = ("scatter", "replicate", "map", "fold", "gather")
 _MEMBER = TensorType(np.int64)
 
 
@@ -42,10 +41,14 @@ def check_strategy(strategy: str | Callable[..., Strategy] | Strategy, /, **opti
             pack.strategy(pack.name, strategy if callable(strategy) else lambda: strategy)
             stack.enter_context(plugins(pack))
             name, label = pack.name, getattr(strategy, "__name__", type(strategy).__name__)
-        stack.enter_context(deployment(strategy=name, passes=[], **options))
         law = functools.partial(Law, f"The strategy {label}")
+        members = law("it has five async methods, and `simulation`")
+        try:
+            stack.enter_context(deployment(strategy=name, passes=[], **options))
+        except IncompleteStrategyError as error:
+            members.require(False, str(error))
         started = current_strategy(registry())
-        _check_members(law("it has five async methods, and `simulation`"), started)
+        _check_members(members, started)
         # Many clients first, since they show a fault of order most plainly.
         for count in reversed(CLIENT_COUNTS):
             run_blocking(_Check(law, started, count).all())
@@ -53,10 +56,10 @@ def check_strategy(strategy: str | Callable[..., Strategy] | Strategy, /, **opti
 
 
 def _check_members(law: Law, strategy: Strategy) -> None:
-    for name in _METHODS:
-        method = getattr(strategy, name, None)
-        law.require(method, f"It has no `{name}`.")
-        law.require(inspect.iscoroutinefunction(method), f"Its `{name}` is not async.")
+    for name in STRATEGY_METHODS:
+        law.require(
+            inspect.iscoroutinefunction(getattr(strategy, name)), f"Its `{name}` is not async."
+        )
     simulation = getattr(strategy, "simulation", None)
     law.require(isinstance(simulation, bool), f"Its `simulation` is {simulation!r}.")
 

@@ -8,7 +8,7 @@ from fedplug.registry import registry
 from fedplug.registry.records import IntrinsicDefinition
 from fedplug.tracing.computation import Computation, Polymorphic
 from fedplug.tracing.values import Value, current_trace, to_node
-from fedplug.types import StructType, Type, to_type
+from fedplug.types import AbstractType, StructType, Type, contains, to_type
 from fedplug.types.signatures import collect_bindings, substitute
 
 
@@ -38,9 +38,18 @@ class IntrinsicFunction(Polymorphic):
         trace = current_trace(f"The intrinsic `{self.__name__}`")
         signature = registry().intrinsics[self.uri].signature
         if not signature.is_function:
-            return Value(ir.Intrinsic(self.uri, to_type(*args, **kwargs)))
+            [spec] = (*args, *kwargs.values()) or [signature.pattern]
+            if contains(to_type(spec), AbstractType):
+                raise TypeError(
+                    f"{self.__name__} is a value. Call it with the type that it should have."
+                )
+            return Value(ir.Intrinsic(self.uri, to_type(spec)))
         if self.__signature__ is not None:
-            args = self.__signature__.bind(*args, **kwargs).args
+            bound = self.__signature__.bind(*args, **kwargs)
+            places = len(signature.parameter) if isinstance(signature.parameter, StructType) else 0
+            if len(bound.args) < places:
+                bound.apply_defaults()
+            args = bound.args[: max(places, len(args) + len(kwargs))]
         elif kwargs:
             raise TypeError(f"{self.__name__} takes its arguments by position.")
         argument = _argument(args, signature.parameter)

@@ -2,14 +2,22 @@
 
 from typing import Any
 
-from fedplug import FunctionType, StructType, TensorType, Type, Value, to_value
+from fedplug import (
+    FunctionType,
+    StructType,
+    TensorType,
+    Type,
+    Value,
+    federated_computation,
+    to_value,
+)
 from fedplug.extend import Polymorphic, coerce
 
 
 def typed_fold(zero: Any, op: Any, element: Type) -> tuple[Value, Value]:
     """Returns `zero` and `op` as traced values, where each may take its type from the other."""
     if not isinstance(op, Polymorphic):
-        operator = to_value(op)
+        operator = _in_state_order(to_value(op))
         return coerce(zero, state_parameter(operator.type_signature)), operator
     start = to_value(zero)
     state = start.type_signature
@@ -20,6 +28,15 @@ def typed_fold(zero: Any, op: Any, element: Type) -> tuple[Value, Value]:
         if wider == state:
             return start, operator
         state = wider
+
+
+def _in_state_order(op: Value) -> Value:
+    """Binds a returned state by name. JAX, for one, sorts a dict's keys."""
+    state = state_parameter(op.type_signature)
+    parameter, result = op.type_signature.children()
+    if state.is_assignable_from(result):
+        return op
+    return to_value(federated_computation(lambda both: coerce(op(both), state), parameter))
 
 
 def _covering(state: Type, result: Type) -> Type:

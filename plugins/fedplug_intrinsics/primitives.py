@@ -14,7 +14,7 @@ def primitive(
     """Declares a pure intrinsic, and makes the decorated function its implementation."""
 
     def define(function: Callable[..., Any]) -> IntrinsicFunction:
-        pack.implementation(uri, None, **flags)(function)
+        pack.implementation(uri, None, exact=True, **flags)(function)
         return pack.declare(uri, signature, effect=Effect.NONE, doc=inspect.getdoc(function) or "")
 
     return define

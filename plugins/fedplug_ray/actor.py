@@ -7,10 +7,8 @@ import pickle
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
-
 from fedplug import ir
-from fedplug.extend import Code, Draws, Handle, LocalExecutor, Registry, make_strategy
+from fedplug.extend import Code, Draws, Handle, make_strategy
 from fedplug_ray import wire
 from fedplug_ray.errors import Failure
 
@@ -62,24 +60,10 @@ async def call_child(child: bytes, draws: Draws, method: str, *arguments: Any) -
     call = getattr(_strategy(child), method)
     with draws.activate():
         if method == "run_stage":
-            total, kept = await call(_on_one_registry(*arguments))
+            total, kept = await call(*arguments)
             return total, kept
         result = await call(*arguments)
     return (result, []) if method in ("fold", "gather") else (None, [result])
-
-
-def _on_one_registry(stage: Any) -> Any:
-    """Each function arrives with only the plugins that it needs, but all are compiled together."""
-    functions = {name: getattr(stage, name) for name in ("work", "accumulate", "merge")}
-    executor = LocalExecutor(plugins=_joined(*(fn.executor.plugins for fn in functions.values())))
-    moved = {name: executor.closure(fn.node, fn.captured) for name, fn in functions.items()}
-    return attrs.evolve(stage, **moved)
-
-
-@functools.lru_cache(maxsize=32)
-def _joined(*views: Registry) -> Registry:
-    plugins = [plugin for view in views for plugin in view.plugins]
-    return Registry(plugins, views[0].strategy, views[0].prefer, views[0].disable)
 
 
 @functools.cache

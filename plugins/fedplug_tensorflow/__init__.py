@@ -1,13 +1,7 @@
 """The TensorFlow backend. Loading this plugin does not import TensorFlow."""
 
-import os
-
 from fedplug import ir
 from fedplug.extend import Pack
-
-# Lets each shard's session have its own thread pool, and leaves the user's own ops every core.
-# TensorFlow reads this once, when it first runs anything.
-os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
 
 pack = Pack("fedplug.tensorflow", api=1, prefix="")
 pack.backend("tensorflow", "fedplug_tensorflow.backend:TensorFlowBackend")

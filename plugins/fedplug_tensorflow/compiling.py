@@ -22,6 +22,7 @@ from fedplug.extend import (
 )
 from fedplug.types import FederatedType, PlacementType, contains, leaves, tensor_leaves
 from fedplug_tensorflow import datasets
+from fedplug_tensorflow.arrays import as_tensor
 from fedplug_tensorflow.graphs import read_program
 from fedplug_tensorflow.specs import dataset_order, tensor_spec
 from fedplug_tensorflow.staging import TensorFlowStager
@@ -31,6 +32,11 @@ from fedplug_tensorflow.tracing import trace
 def compile_to_tensorflow(node: ir.Node) -> ir.Node:
     """Returns local code as one payload. In other code, each local function becomes one."""
     _refuse_uncalled_payload(node)
+    if isinstance(node, ir.Block) and isinstance(node.type_signature, FunctionType):
+        effects = Effects()  # An unused local must not keep a function from being one payload.
+        node = ir.prune_locals(
+            node, [effects.of_evaluating(v) is Effect.UNKNOWN for _, v in node.locals]
+        )
     if isinstance(node, ir.Compiled):
         return node
     compiler = _Compiler(node)
@@ -197,7 +203,7 @@ class _GraphEngine:
         self._stager = TensorFlowStager()
 
     def constant(self, value: values.Array) -> Any:
-        return self.xp.asarray(value)
+        return as_tensor(value)
 
     def conform(self, tensor: Any, spec: TensorType) -> Any:
         return self._stager.conform(tensor, spec)

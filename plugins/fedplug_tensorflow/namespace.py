@@ -5,6 +5,7 @@ trace, is run on NumPy instead.
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -12,21 +13,46 @@ import numpy as np
 import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
-from fedplug import TensorType
-from fedplug_tensorflow.specs import to_tensor
+from fedplug_tensorflow.arrays import BINARY, as_tensor, invert, on_arrays, promoted
 
 
-def _asarray(value: Any, dtype: Any = None) -> Any:
-    if not tf.is_tensor(value):
-        array = np.asarray(value, dtype and _numpy(dtype))
-        value = to_tensor(array, TensorType(array.dtype))
-    return value if dtype is None else tf.cast(value, dtype)
+def _extreme(reduce: Callable[..., Any]) -> Callable[..., Any]:
+    """TensorFlow's reductions may pass over a NaN."""
+
+    def extreme(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        found = reduce(x, axis, keepdims=keepdims)
+        if not x.dtype.is_floating:
+            return found
+        missing = tf.reduce_any(tf.math.is_nan(x), axis, keepdims)
+        return tf.where(missing, as_tensor(np.nan, x.dtype), found)
+
+    return extreme
 
 
-def _numpy(dtype: Any) -> Any:
-    return tf.as_dtype(
-        getattr(dtype, "dtype", dtype) if tf.is_tensor(dtype) else dtype
-    ).as_numpy_dtype
+def _position(search: Callable[..., Any]) -> Callable[..., Any]:
+    def position(x: Any, axis: Any = None) -> Any:
+        x, axis = (tf.reshape(x, [-1]), 0) if axis is None else (x, axis)
+        missing = tf.not_equal(x, x)
+        first_missing = tf.argmax(tf.cast(missing, tf.int32), axis)
+        return tf.where(tf.reduce_any(missing, axis), first_missing, search(x, axis))
+
+    return position
+
+
+def _mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    if x.dtype.size > 2 or not x.dtype.is_floating:
+        return tnp.mean(x, axis, keepdims=keepdims)
+    return tf.cast(tf.reduce_mean(tf.cast(x, tf.float32), axis, keepdims), x.dtype)
+
+
+def _take(x: Any, indices: Any, axis: Any = None) -> Any:
+    x, axis = (tf.reshape(x, [-1]), 0) if axis is None else (x, axis % x.shape.rank)
+    indices = as_tensor(indices, tf.int32)
+    return tf.gather(x, tf.where(indices < 0, indices + tf.shape(x)[axis], indices), axis=axis)
+
+
+def _where(condition: Any, left: Any, right: Any) -> Any:
+    return tf.where(as_tensor(condition, tf.bool), *promoted(np.maximum, left, right))
 
 
 def _argsort(x: Any, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Any:
@@ -62,8 +88,8 @@ def _cumulative(function: Callable[..., Any], initial: int) -> Callable[..., Any
 
 
 def _clip(x: Any, min: Any = None, max: Any = None) -> Any:
-    x = x if min is None else tnp.maximum(x, min)
-    return x if max is None else tnp.minimum(x, max)
+    x = x if min is None else BINARY["maximum"](x, min)
+    return x if max is None else BINARY["minimum"](x, max)
 
 
 def _signbit(x: Any) -> Any:
@@ -75,35 +101,27 @@ def _rounding(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def _hypot(x: Any, y: Any) -> Any:
-    return tf.abs(tf.complex(x, _asarray(y, x.dtype) + tf.zeros_like(x)))
+    return tf.abs(tf.complex(x, as_tensor(y, x.dtype) + tf.zeros_like(x)))
 
 
-_INVERSES = ("cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh")
+_INVERSES = ("cos", "cosh", "sin", "sinh", "tan", "tanh")
 _OWN: dict[str, Any] = {
     **{f"a{name}": getattr(tnp, f"arc{name}") for name in _INVERSES},
     "argsort": _argsort,
-    "asarray": _asarray,
-    "astype": _asarray,
-    "bitwise_invert": tnp.bitwise_not,
-    "bitwise_left_shift": tf.bitwise.left_shift,
-    "bitwise_right_shift": tf.bitwise.right_shift,
-    "bool": tf.bool,
+    "asarray": as_tensor,
+    "astype": as_tensor,
     "ceil": _rounding(tf.math.ceil),
     "clip": _clip,
     "concat": tnp.concatenate,
-    "copysign": lambda x, y: tf.where(_signbit(_asarray(y, x.dtype)), -tf.abs(x), tf.abs(x)),
+    "copysign": lambda x, y: tf.where(_signbit(as_tensor(y, x.dtype)), -tf.abs(x), tf.abs(x)),
     "cumulative_prod": _cumulative(tnp.cumprod, 1),
     "cumulative_sum": _cumulative(tnp.cumsum, 0),
-    "finfo": lambda dtype: np.finfo(_numpy(dtype)),
     "floor": _rounding(tf.floor),
     "hypot": _hypot,
-    "iinfo": lambda dtype: np.iinfo(_numpy(dtype)),
-    "isdtype": lambda dtype, kind: np.isdtype(_numpy(dtype), kind),
     "isinf": lambda x: tf.math.is_inf(x) if x.dtype.is_floating else tf.not_equal(x, x),
     "isnan": lambda x: tf.not_equal(x, x),
     "matrix_transpose": tf.linalg.matrix_transpose,
     "permute_dims": tf.transpose,
-    "pow": tnp.power,
     "reshape": tf.reshape,
     "round": tf.round,
     "signbit": _signbit,
@@ -112,11 +130,23 @@ _OWN: dict[str, Any] = {
     "trunc": _rounding(lambda x: tf.where(x < 0, tf.math.ceil(x), tf.floor(x))),
     "unstack": functools.partial(tf.unstack, num=None),
     "var": _var,
-    # TensorFlow's NumPy layer would turn a uint64 and a Python integer into floats.
-    **{f"bitwise_{name}": getattr(tf.bitwise, f"bitwise_{name}") for name in ("and", "or", "xor")},
+    "argmax": _position(tf.argmax),
+    "argmin": _position(tf.argmin),
+    "bitwise_invert": invert,
+    "max": _extreme(tf.reduce_max),
+    "mean": _mean,
+    "min": _extreme(tf.reduce_min),
+    "take": _take,
+    "where": _where,
+    **BINARY,
 }
+# An array's dtype is NumPy's, so these need nothing of TensorFlow.
+_NUMPY = frozenset(["bool", "e", "finfo", "iinfo", "inf", "isdtype", "nan", "newaxis", "pi"])
 
 
 class Namespace:
     def __getattr__(self, name: str) -> Any:
-        return _OWN[name] if name in _OWN else getattr(tnp, name)
+        if name in _NUMPY:
+            return getattr(np, name)
+        found = _OWN[name] if name in _OWN else getattr(tnp, name)
+        return on_arrays(found) if inspect.isroutine(found) or name in _OWN else found

@@ -115,8 +115,10 @@ class TensorFlowStager:
         return list(state), [stack.stack() for stack in stacks]
 
     def switch(self, index: Any, branches: Sequence[Callable[[], list[Any]]]) -> list[Any]:
-        guarded = [functools.partial(self._guarded, branch) for branch in branches]
-        results, flags = tf.switch_case(index, guarded)
+        def guarded(branch: Callable[[], list[Any]]) -> Any:
+            return self._guarded(lambda: list(map(tf.convert_to_tensor, branch())))
+
+        results, flags = tf.switch_case(index, [functools.partial(guarded, b) for b in branches])
         self._flags[-1] += flags
         return list(results)
 

@@ -62,11 +62,6 @@ def test_json(capsys, pack):
     assert report["resolution"]["acme/todo"]["reference"] == {"how": "native", "plugin": "acme"}
 
 
-def misorder(pack):
-    pack.compiler_pass("first")(repr)
-    pack.compiler_pass("second", after="first")(repr)
-
-
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -78,7 +73,6 @@ def misorder(pack):
         (lambda p: p.implementation("acme/todo", "refrence")(repr), "Did you mean 'reference'"),
         (lambda p: p.strategy("reference", dict), "both fedplug_strategies (from fedplug"),
         (lambda p: p.command("run", repr), "A built-in command has that name"),
-        (misorder, "Write 'acme/first'"),
         (lambda _: Path("fedplug.toml").write_text("[profiles.x]\nsead = 1"), "[profiles.x]"),
     ],
 )

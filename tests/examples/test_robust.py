@@ -6,7 +6,6 @@ import pytest
 import fedplug as fp
 from tests.examples.installing import EXAMPLES, install, run_tests
 from tests.helpers import run_python
-from tests.testing.local import LOCAL_STRATEGIES
 
 PROJECT = EXAMPLES / "fedplug-robust"
 VALUES = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
@@ -39,14 +38,15 @@ def session(environment, tmp_path_factory):
                     found[strategy].append(mean(values).tolist())
         print(json.dumps(found))
     """
-    return json.loads(run_python(script, env=environment, cwd=folder)), folder / "median.pb"
+    everywhere = {**environment, "FEDPLUG_DISABLE": ""}
+    return json.loads(run_python(script, env=everywhere, cwd=folder)), folder / "median.pb"
 
 
 def test_pip_makes_it_a_plugin(session):
     assert session[0]["owner"] == "fedplug-robust"
 
 
-@pytest.mark.parametrize("name", LOCAL_STRATEGIES)
+@pytest.mark.parametrize("name", ["reference", "compiled", "composing", "ray"])
 def test_the_median_is_numpys_and_a_mean_changes_only_under_the_pass(session, name):
     median, mean, rewritten = session[0][name]
     np.testing.assert_allclose(median, np.median(VALUES, axis=0), atol=1e-6)

@@ -47,6 +47,13 @@ def of_floats(xp, x):
         xp.tile(x, (1, 2)),
         xp.take(x, xp.asarray([2, 0]), axis=1),
         xp.full_like(x, xp.finfo(x.dtype).eps) + xp.zeros_like(x) * xp.ones_like(x),
+        x * (x > 0),
+        (x > 0) * 2 - (x > 0) * y + (1 - x) / 2**x,
+        ((x > 0) & ~(y > 1)) | (x == y),
+        xp.take(x, xp.asarray([-1]), axis=1),
+        xp.sort(x, descending=True),
+        xp.argsort(xp.floor(x / 2), descending=True),
+        xp.mean(xp.astype(x * 0 + 60000, xp.float16)),
         x[1:, None, ::2] @ y[:, :2],
     ]
 
@@ -56,6 +63,8 @@ def of_special(xp, x):
         *(getattr(xp, name)(x) for name in "isnan isinf isfinite sort argsort".split()),
         xp.sort(x, axis=0),
         xp.max(x, axis=0),
+        xp.min(x),
+        xp.argmax(x, axis=1),
         xp.minimum(x, 0.0),
     ]
 
@@ -65,6 +74,7 @@ def of_integers(xp, x):
         *(getattr(xp, f"bitwise_{name}")(x, 2) for name in BITWISE),
         *(getattr(xp, name)(x) for name in "abs bitwise_invert ceil floor isnan sign sort".split()),
         xp.floor_divide(x, 2),
+        x / 2 + x * 0.5 - x % 3 + (x << 1),
         xp.remainder(x, 3),
         xp.sum(x, axis=0),
         xp.mean(xp.astype(x, xp.float32)),
@@ -78,7 +88,9 @@ def of_integers(xp, x):
 def test_fused_kernels_agree_with_numpy(backend, maths, value):
     pack, spec = Pack("test", api=1), fp.TensorType(value.dtype, value.shape)
     with np.errstate(all="ignore"):
-        expected = [np.asarray(result, np.float64) for result in maths(np, value)]
+        expected = [
+            np.asarray(result, np.float64) for result in maths(fp.extend.EagerEngine.xp, value)
+        ]
 
     @pack.kernel(lambda _: [fp.TensorType(np.float64, result.shape) for result in expected])
     def everything(xp, x):

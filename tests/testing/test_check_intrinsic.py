@@ -120,8 +120,8 @@ async def assume_a_handle(context, value):
     return np.float32(sum(await context.clients.strategy.gather(value.members)))
 
 
-@wrong.kernel("T -> T")
-def in_place(xp, value):
+@wrong.implementation(wrong.declare("in_place", "T -> T"))
+def in_place(context, value):
     value += 1
     return value
 

@@ -101,7 +101,9 @@ def analyse(stage: Stage) -> StageCode:
     closures: tuple[Closure, ...] = (stage.work, stage.accumulate, stage.merge)
     functions = tuple(closure.node for closure in closures)
     names = tuple(map(ir.payload_names, functions))
-    return _analyse(stage.work.executor.plugins, functions, stage.per_client, names)
+    # A function that has travelled comes with only the plugins that it needs itself.
+    plugins = Registry.joined(*(closure.executor.plugins for closure in closures))
+    return _analyse(plugins, functions, stage.per_client, names)
 
 
 @functools.lru_cache(maxsize=128)

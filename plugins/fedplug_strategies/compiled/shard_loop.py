@@ -37,7 +37,7 @@ class _StagedEngine:
         return self.stager.xp
 
     def constant(self, value: Array) -> Any:
-        return self.xp.asarray(value)
+        return self.conform(self.xp.asarray(value), TensorType(value.dtype, value.shape))
 
     def conform(self, tensor: Any, spec: TensorType) -> Any:
         return self.stager.conform(tensor, spec)
@@ -110,7 +110,7 @@ def compile_loop(
         read = column.reader(given, stager)
 
         def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
-            number = first_client + stager.xp.astype(index, stager.xp.int64)
+            number = stager.xp.astype(index, stager.xp.int64) + first_client
             with Draws(key).at(number).activate():
                 total, kept = bound.step(values.unflatten(state, total_type), read(index, None))
             return values.flatten(total, total_type), values.flatten(kept, kept_type)

@@ -90,9 +90,9 @@ class StageTypes:
         return cls(work.parameter, accumulate.result, work.result[1])
 
 
-@pack.implementation(federated_stage, strategy="compiled")
-@pack.implementation(federated_stage, strategy="composing")
-@pack.implementation(federated_stage, strategy="ray")
+@pack.implementation(federated_stage, strategy="compiled", exact=True)
+@pack.implementation(federated_stage, strategy="composing", exact=True)
+@pack.implementation(federated_stage, strategy="ray", exact=True)
 async def _run_stage(
     context: CallContext,
     inputs: tuple[Any, ...],

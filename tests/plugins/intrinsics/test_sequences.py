@@ -106,3 +106,9 @@ def test_a_sequence_sum_does_not_wrap(strategy):
     assert total([127, 127, -127]) == 127
     with pytest.raises(OverflowError):
         total([127, 1])
+
+
+def test_an_operator_may_return_its_state_in_another_order(strategy):
+    step = tensorflow("<z=int32,a=float32>", "int32")(lambda s, x: {"a": s.a * 2, "z": s.z + x})
+    program = federated("int32*")(lambda data: fp.sequence_reduce(data, {"a": 1.0, "z": 0}, step))
+    assert list(program([1, 2]).items()) == [("z", 3), ("a", 4)]
