@@ -13,6 +13,7 @@ def start_frameworks() -> None:
     """Imports Keras on TensorFlow. Errors are exceptions, so only fatal log lines are kept."""
     with _default_keras_settings(), quiet_start():
         import keras
+        import matplotlib  # noqa: F401  It must load before MPLBACKEND is back.
         import tensorflow as tf
 
         tf.constant(0)  # The first op looks for GPUs, and CUDA reports on that.
@@ -27,7 +28,9 @@ def start_frameworks() -> None:
 @contextlib.contextmanager
 def _default_keras_settings() -> Iterator[None]:
     """Keras reads keras.json and its variables on import, and fails on those it cannot honour."""
-    saved = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("KERAS_")}
+    # Keras imports Matplotlib, which fails on a notebook's backend if that is not installed.
+    names = [name for name in os.environ if name.startswith("KERAS_") or name == "MPLBACKEND"]
+    saved = {name: os.environ.pop(name) for name in names}
     try:
         with tempfile.TemporaryDirectory() as empty:
             os.environ["KERAS_HOME"] = empty

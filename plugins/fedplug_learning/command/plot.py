@@ -1,7 +1,6 @@
 """Draws a run's learning curve."""
 
 import logging
-import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,12 +15,7 @@ def plot_learning_curve(history: Sequence[Metrics], title: str, path: Path) -> N
     """Writes a PNG of the accuracy and the losses by round."""
     # It logs that it builds its font cache, and warns of each letter that its font lacks.
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    # A notebook names its own backend here, which may not be installed. A file needs none.
-    backend = os.environ.pop("MPLBACKEND", None)
     from matplotlib import figure, style, ticker
-
-    if backend is not None:
-        os.environ["MPLBACKEND"] = backend
 
     rounds = [row.round for row in history]
     marker = "." if len(rounds) <= _MOST_MARKED_ROUNDS else None

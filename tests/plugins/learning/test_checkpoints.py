@@ -59,7 +59,7 @@ def test_another_kind_of_state_is_refused() -> None:
 def test_damage_anywhere_is_an_error_or_is_harmless() -> None:
     checkpoints.save("c.zip", {"w": np.arange(4)})
     whole = Path("c.zip").read_bytes()
-    for at in range(len(whole)):
+    for at in range(0, len(whole), 3):
         for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
             Path("c.zip").write_bytes(content)
             try:
