@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import contextvars
 import os
+import selectors
 import threading
 import weakref
 from collections.abc import Coroutine, Iterator
@@ -41,7 +42,9 @@ class _Loop:
     """An event loop that lives as long as its thread: making one costs more than a small call."""
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        # Not epoll, which a fork shares: a child that dropped its copy would deafen this loop.
+        selector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
+        self.loop = asyncio.SelectorEventLoop(selector)
         self.process = os.getpid()
         weakref.finalize(self, self.loop.close)
 

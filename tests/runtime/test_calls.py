@@ -90,3 +90,25 @@ def test_memory_and_threads_stay_flat_as_the_cohort_changes(strategy):
     tracemalloc.stop()
     assert late[0] - early[0] < 50_000
     assert late[1] <= early[1]
+
+
+def test_calls_go_on_after_another_thread_has_forked():
+    printed = run_python("""
+        import asyncio, subprocess, threading, numpy as np, fedplug as fp
+
+        pack = fp.extend.Pack("test", api=1)
+
+        @pack.implementation(wait := pack.declare("wait", "T -> T"))
+        async def _(context, value):
+            await asyncio.to_thread(threading.Event().wait, 0.05)
+            return value
+
+        with fp.testing.plugins(pack):
+            program = fp.federated_computation(wait, np.int32)
+            program(1)
+            forking = threading.Thread(target=lambda: subprocess.run(["true"], preexec_fn=int))
+            forking.start()
+            forking.join()
+            print(program(2))
+    """)
+    assert printed == "2\n"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import fedplug as fp
+from fedplug_learning.aggregators.building import nothing
 from fedplug_learning.algorithms.templates import (
     LearningAlgorithmState,
     LearningProcess,
@@ -15,11 +16,6 @@ from fedplug_learning.models import FunctionalModel
 def at_server(computation: fp.Computation) -> Any:
     """Calls a computation of no argument at the server."""
     return fp.federated_eval(computation, fp.SERVER)
-
-
-def nothing() -> Any:
-    """Returns the state, or the measurements, of a part that has none."""
-    return fp.federated_value((), fp.SERVER)
 
 
 def learning_process(

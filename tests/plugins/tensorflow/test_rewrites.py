@@ -115,7 +115,8 @@ def run(graph_def: Any, feeds: dict[str, Any], outputs: Sequence[str]) -> Any:
             return tf.import_graph_def(graph_def, mapped, outputs)
 
         results = tf.cond(tf.compat.v1.placeholder_with_default(True, ()), body, body)
-    config = tf.compat.v1.ConfigProto()
+    # In the calling thread, as stages run: nested branches would block a pool's threads.
+    config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1)
     config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with tf.compat.v1.Session(graph=graph, config=config) as session:
