@@ -174,7 +174,10 @@ def test_no_payload_runs():
 
 def test_a_strategy_need_not_explain_itself(two_rounds):
     pack = Pack("acme", api=1)
-    pack.strategy("acme.mute", type("Mute", (), {}))
+    pack.strategy(
+        "acme.mute",
+        type("Mute", (), dict.fromkeys(["scatter", "replicate", "map", "fold", "gather"])),
+    )
     with fp.testing.plugins(pack), fp.deployment(strategy="acme.mute"):
         assert set(modes(fp.explain(two_rounds))) == {"unknown"}
 

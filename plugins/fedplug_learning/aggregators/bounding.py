@@ -12,6 +12,7 @@ import tensorflow as tf
 import fedplug as fp
 from fedplug.templates import AggregationProcess, EstimationProcess, MeasuredProcessOutput
 from fedplug_learning.aggregators import norms
+from fedplug_learning.aggregators.adapters import as_factory
 from fedplug_learning.aggregators.building import aggregation, checked_type, local, named
 from fedplug_learning.aggregators.estimates import as_estimate
 from fedplug_learning.aggregators.factories import (
@@ -88,12 +89,8 @@ class _Weighted(WeightedAggregationFactory):
         return self._bounding.around(self._inner, value_type, weight_type)
 
 
-def _wrapped(bounding: _Bounding, inner: _F) -> _F:
-    if not isinstance(inner, AggregationFactory):
-        raise TypeError(
-            f"`inner_agg_factory` must be an aggregation factory, not {type(inner).__name__}. "
-            "`as_factory` makes one from an intrinsic."
-        )
+def _wrapped(bounding: _Bounding, given: _F) -> _F:
+    inner: Any = as_factory(given)
     if inner.is_private:
         warnings.warn(
             f"{bounding.action.capitalize()} around a private aggregator is not private: its count "

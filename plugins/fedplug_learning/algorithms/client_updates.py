@@ -101,7 +101,12 @@ def _gradients(
         tape.watch(trainable)
         objective, size, progress = model_pass.step(trainable, others, progress, batch)
     gradients = tape.gradient(objective, trainable, unconnected_gradients="zero")
-    return tf.nest.map_structure(tf.convert_to_tensor, gradients), size, progress
+    gradients = tf.nest.map_structure(tf.convert_to_tensor, gradients)
+    if model_pass.statistics:  # Those of an empty batch are NaN, and so is what they scale.
+        gradients = tf.nest.map_structure(
+            lambda g: tf.where(size > 0, g, tf.zeros_like(g)), gradients
+        )
+    return gradients, size, progress
 
 
 def _result(
@@ -112,8 +117,10 @@ def _result(
     falls = [as_floating(others[position]) - as_floating(now) for position, now in pairs]
     update = (*tf.nest.flatten(gradients), *falls)
     totals = progress.tally.totals
-    finite = all_finite([*update, totals])
     weight = tf.cast(totals[1], tf.float32) if by_examples else tf.constant(1.0)
+    # It must stay finite when a mean weighs it, which is done in float32 or wider.
+    weighed = [u * tf.cast(weight, u.dtype) if u.dtype.size >= 4 else u for u in update]
+    finite = all_finite([*weighed, totals])
     update, weight, tally = tf.nest.map_structure(
         lambda part: tf.where(finite, part, tf.zeros((), part.dtype)),
         (update, weight, progress.tally),

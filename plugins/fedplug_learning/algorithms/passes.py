@@ -100,14 +100,18 @@ class Pass:
         loss = tf.reduce_mean(model.loss(predictions, y))
         size = tf.shape(tf.nest.flatten(predictions)[0])[0]
         rows = tf.cast(size, tf.float64)
+        # The mean of an empty batch is NaN, and must reach neither the tally nor a statistic.
+        summed = tf.math.multiply_no_nan(tf.cast(loss, tf.float64), rows)
+        pairs = zip(_pick(after, self.statistics), progress.statistics, strict=True)
+        statistics = tuple(tf.where(size > 0, new, old) for new, old in pairs)
         tally = Tally(
-            progress.tally.totals + tf.stack([tf.cast(loss, tf.float64) * rows, rows, 1.0]),
+            progress.tally.totals + tf.stack([summed, rows, 1.0]),
             model.update_metrics_state(
                 progress.tally.model_metrics, y, BatchOutput(loss, predictions, size)
             ),
         )
         objective = sum((tf.cast(tf.reduce_sum(p), loss.dtype) for p in penalties), loss)
-        progress = Progress(_pick(after, self.statistics), _pick(after, self._seeds), tally)
+        progress = Progress(statistics, _pick(after, self._seeds), tally)
         return objective, size, progress
 
     def finalize(self, tally: Tally) -> dict[str, Any]:

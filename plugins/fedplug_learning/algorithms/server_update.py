@@ -24,7 +24,7 @@ def apply_update(
     trainable = model_pass.model.constrain(trainable)
     others = tf.nest.flatten(weights.non_trainable)
     statistics = {
-        position: _lowered(others[position], fall)
+        position: model_pass.model.constrain_statistic(position, _lowered(others[position], fall))
         for position, fall in zip(model_pass.statistics, update[count:], strict=True)
     }
     finite = all_finite(tf.nest.flatten((new_state, trainable, statistics)))

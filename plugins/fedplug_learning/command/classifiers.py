@@ -12,6 +12,9 @@ from fedplug_learning.data.examples import Population
 
 _PROBES = 8
 _LONGEST_REASON = 200
+_PASSING_ON = (
+    keras.layers.Dropout | keras.layers.Flatten | keras.layers.Identity | keras.layers.Reshape
+)
 
 
 def classifier(options: Options, population: Population) -> keras.Model:
@@ -89,7 +92,8 @@ def _fitting_loss(model: keras.Model, name: str, population: Population) -> kera
         )
     last = model
     while getattr(last, "layers", None):
-        last = last.layers[-1]
+        scoring = [layer for layer in last.layers if not isinstance(layer, _PASSING_ON)]
+        last = scoring[-1] if scoring else None
     logits = getattr(last, "activation", None) is not keras.activations.sigmoid
     if outputs == 1:
         return keras.losses.BinaryCrossentropy(from_logits=logits, dtype="float32")

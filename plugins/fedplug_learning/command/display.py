@@ -82,15 +82,20 @@ class Display:
     def summary(self, folder: RunFolder) -> None:
         """Says how far the run got, and where its files are."""
         history, last = folder.history, folder.history[-1]
-        training = statistics.median(metrics.train_seconds for metrics in history)
-        testing = statistics.median(metrics.test_seconds for metrics in history)
-        total = sum(metrics.train_seconds + metrics.test_seconds for metrics in history)
-        if left_out := sum(metrics.non_finite_clients for metrics in history):
+        if left_out := sum(metrics.non_finite_clients or 0 for metrics in history):
             self._console.print(f"Warning  {left_out:,} updates were not finite, and were left out")
         self._console.print(
-            f"Result   test accuracy {last.test_accuracy:.2%} after round {last.round}\n"
-            f"Time     {total:.1f} s; a median round trains in {training:.3f} s "
-            f"and tests in {testing:.3f} s\n"
+            f"Result   test accuracy {last.test_accuracy:.2%} after round {last.round}"
+        )
+        training = [row.train_seconds for row in history if row.train_seconds is not None]
+        if training:
+            testing = [row.test_seconds for row in history]
+            self._console.print(
+                f"Time     {sum(training) + sum(testing):.1f} s; a median round trains in "
+                f"{statistics.median(training):.3f} s "
+                f"and tests in {statistics.median(testing):.3f} s"
+            )
+        self._console.print(
             f"Wrote    {folder.metrics_path}, {folder.model_path} and {folder.plot_path}"
         )
 

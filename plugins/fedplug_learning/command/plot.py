@@ -27,8 +27,9 @@ def plot_learning_curve(history: Sequence[Metrics], title: str, path: Path) -> N
         accuracy.plot(rounds, [row.test_accuracy for row in history], marker=marker)
         accuracy.yaxis.set_major_formatter(ticker.PercentFormatter(1))
         loss.plot(rounds, [row.test_loss for row in history], marker=marker, label="test")
-        training = [row.train_loss if row.examples else float("nan") for row in history]
-        loss.plot(rounds, training, marker=marker, label="training")
+        if any(row.examples for row in history):
+            training = [(row.train_loss or 0) if row.examples else float("nan") for row in history]
+            loss.plot(rounds, training, marker=marker, label="training")
         loss.legend(loc="upper right")
         for axes, label in ((accuracy, "Test accuracy"), (loss, "Loss")):
             axes.set(xlabel="Round", ylabel=label)

@@ -56,8 +56,12 @@ def _from_table(
         examples, owned, feature_names, class_names = read_labelled_table(
             path, label_column, options.client_column, options.ignore_column, options.decimal
         )
-    groups = [np.arange(len(examples[1]))] if owned is None else owned.values()
-    held, kept = zip(*(_hold_out(rows, random) for rows in groups), strict=True)
+    groups = {"": np.arange(len(examples[1]))} if owned is None else owned
+    # A stream for each client: privacy is for one client's absence, which must change no other.
+    held, kept = zip(
+        *(_hold_out(rows, options.random(f"hold out {name}")) for name, rows in groups.items()),
+        strict=True,
+    )
     if not sum(map(len, held)):
         raise ValueError(
             f"{path} has too few rows to spare any for the test, which takes a fifth of each "

@@ -63,9 +63,8 @@ class Training:
         scores = (float(train["loss"]), test_loss, accuracy)
         seconds = (trained - started, time.perf_counter() - trained)
         figures: Any = [round(figure, 6) for figure in (*scores, *seconds)]
-        return state, Metrics._make(
-            [number, int(train["num_examples"]), *figures, len(cohort), left_out]
-        )
+        row = Metrics._make([number, int(train["num_examples"]), *figures, len(cohort), left_out])
+        return state, row if self._options.dp_noise is None else row.without_cohort()
 
     def save(self, state: Any, path: Path) -> None:
         """Writes the Keras model with the weights of this state."""

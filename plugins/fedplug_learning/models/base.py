@@ -75,6 +75,10 @@ class FunctionalModel:
         predictions = self.predict_on_batch(ModelWeights(trainable, others), x, training)
         return Forward(predictions, (), state)
 
+    def constrain_statistic(self, position: int, statistic: Any) -> Any:
+        """Returns a non-trainable weight moved into its range, which noise may have left."""
+        return statistic
+
     def constrain(self, trainable: Any) -> Any:
         """Returns the weights moved to the nearest that the model allows, after a step."""
         return trainable

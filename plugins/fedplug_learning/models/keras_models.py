@@ -30,7 +30,8 @@ def from_keras_model(
             f"Keras is using {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow before "
             "it is imported."
         )
-    return _KerasModel(keras_model, _total_loss(loss, loss_weights), input_spec, metrics)
+    names = getattr(keras_model, "output_names", ())
+    return _KerasModel(keras_model, _total_loss(loss, loss_weights, names), input_spec, metrics)
 
 
 def functional_model_from_keras(
@@ -45,7 +46,7 @@ def functional_model_from_keras(
     return from_keras_model(keras_model, loss_fn, input_spec, metrics=metrics_constructor)
 
 
-def _total_loss(loss: Any, weights: Any) -> Callable[[Any, Any, Any], Any]:
+def _total_loss(loss: Any, weights: Any, names: Sequence[str]) -> Callable[[Any, Any, Any], Any]:
     several = isinstance(loss, list | tuple | Mapping)
     losses = _by_output(loss if several else [loss])
     scales = dict.fromkeys(losses, 1.0) if weights is None else _by_output(weights)
@@ -58,6 +59,11 @@ def _total_loss(loss: Any, weights: Any) -> Callable[[Any, Any, Any], Any]:
     def total(output: Any, label: Any, sample_weight: Any) -> Any:
         if not (several and tf.nest.is_nested(output)):
             output, label = dict.fromkeys(losses, output), dict.fromkeys(losses, label)
+        if isinstance(loss, Mapping):  # Keras names the outputs of a list after their layers.
+            output, label = (
+                part if isinstance(part, Mapping) else dict(zip(names, part, strict=True))
+                for part in (output, label)
+            )
         if len(output) != len(losses):
             raise ValueError(f"The model has {len(output)} outputs, for {len(losses)} losses.")
         terms = [scales[k] * fn(label[k], output[k], sample_weight) for k, fn in losses.items()]
@@ -127,6 +133,10 @@ class _KerasModel(FunctionalModel):
     def constrain(self, trainable: Any) -> Any:
         pairs = zip(self._trainable, trainable, strict=True)
         return [variable.constraint(w) if variable.constraint else w for variable, w in pairs]
+
+    def constrain_statistic(self, position: int, statistic: Any) -> Any:
+        is_variance = self._state[position].name == "moving_variance"
+        return tf.nn.relu(statistic) if is_variance else statistic
 
     def forward(self, trainable: Any, state: Sequence[Any], x: Any, training: bool) -> Forward:
         pairs = zip([*self._trainable, *self._state], [*trainable, *state], strict=True)

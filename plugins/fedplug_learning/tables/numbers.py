@@ -86,7 +86,11 @@ def _parsed(column: Column, mark: str) -> Array:
         index = int(valid.argmin())
         if looks_numeric(column.cells)[index]:
             raise column.fault(index, f"does not have the table's decimal mark, {mark!r}.")
-        remedy = "Mend it, or remove the row." if valid.any() else "Mend the column, or ignore it."
+        remedy = (
+            "Mend it, or remove the row."
+            if valid.any()
+            else "Mend the column, or ignore it. In Python, `text_columns=` keeps it as text."
+        )
         raise column.fault(index, f"is not a number. {remedy}")
     bare = pc.replace_substring_regex(column.cells, rf"^\+|[{_OTHER_MARK[mark]}{_SPACERS}]", "")
     bare = pc.replace_substring(pc.replace_substring(bare, "\N{MINUS SIGN}", "-"), mark, ".")

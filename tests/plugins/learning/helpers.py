@@ -51,10 +51,10 @@ def refusal(capsys: pytest.CaptureFixture[str], *arguments: object) -> str:
 
 
 def metrics(folder: Path | str) -> list[dict[str, float]]:
-    """Returns the rows of metrics.csv, without the timings."""
+    """Returns the rows of metrics.csv, without the timings and the empty cells."""
     with Path(folder, "metrics.csv").open() as file:
         return [
-            {name: float(text) for name, text in row.items() if not name.endswith("_seconds")}
+            {name: float(text) for name, text in row.items() if text and "_seconds" not in name}
             for row in csv.DictReader(file)
         ]
 

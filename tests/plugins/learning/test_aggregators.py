@@ -49,6 +49,8 @@ def test_an_unweighted_mean_can_take_weights_and_ignore_them():
 def test_an_intrinsic_or_its_uri_is_an_aggregator():
     for given in ("federated_max", fp.federated_max):
         assert first_round(aggregators.as_factory(given), SCALAR, [1, 7, 2]).result == 7
+        clipped = first_round(aggregators.clipping_factory(4.0, given), SCALAR, [1, 7, 2])
+        assert clipped.result == pytest.approx(4)
     with pytest.raises(TypeError, match="federated_collect is no aggregation"):
         aggregators.as_factory("federated_collect").create(SCALAR)
     with pytest.raises(ValueError, match="acme/missing"):
@@ -170,7 +172,7 @@ SUM = aggregators.SumFactory()
         (lambda: aggregators.as_factory(len), TypeError, "factory, an intrinsic or its URI"),
         (lambda: aggregators.clipping_factory(0.0, SUM), ValueError, "clipping_norm"),
         (lambda: aggregators.clipping_factory(NAN, SUM), ValueError, "clipping_norm"),
-        (lambda: aggregators.clipping_factory(1.0, "federated_sum"), TypeError, "as_factory"),
+        (lambda: aggregators.clipping_factory(1.0, len), TypeError, "an intrinsic or its URI"),
         (lambda: aggregators.zeroing_factory(1.0, SUM, 3), ValueError, "norm_order"),
         (lambda: aggregators.SecureSumFactory(1, 1), ValueError, "must be below"),
         (lambda: aggregators.SecureSumFactory(0.5).create(np.int32), TypeError, "whole numbers"),

@@ -279,3 +279,42 @@ def test_a_learning_process_checks_that_its_parts_agree(fed_avg):
     bare = fp.federated_computation(lambda state, _: state, *fed_avg.next.type_signature.parameter)
     with pytest.raises(TypeError, match="LearningProcessOutput"):
         build(fed_avg.initialize, bare, get, fed_avg.set_model_weights)
+
+
+def test_an_update_that_overflows_when_it_is_weighed_is_left_out():
+    huge = [(np.full((100, 2), 2e18, np.float32), np.full(100, 1e18, np.float32))]
+    process = algorithms.build_weighted_fed_avg(MODEL, sgd(1.0))
+    weights, metrics = run(process, [*CLIENTS, huge])
+    assert metrics["client_work"]["non_finite_clients"] == 1
+    np.testing.assert_allclose(weights, averaged(START, rate=1.0), rtol=1e-4)
+
+
+def normalizing():
+    inputs = keras.Input((2,))
+    hidden = keras.layers.BatchNormalization()(inputs)
+    outputs = [keras.layers.Dense(1, name=name)(hidden) for name in "ba"]
+    spec = tf.TensorSpec([None, 2]), {"a": tf.TensorSpec([None]), "b": tf.TensorSpec([None])}
+    losses = {"a": "mse", "b": "mae"}
+    return learning.models.from_keras_model(keras.Model(inputs, outputs), losses, spec)
+
+
+def test_an_empty_batch_changes_nothing_and_losses_go_by_name():
+    process = algorithms.build_weighted_fed_avg(normalizing(), sgd(0.1))
+    full, empty = ((x, {"a": y, "b": -y}) for x, y in client(4, 0))
+    plain, padded = (process.next(process.initialize(), [c]) for c in ([full], [empty, full]))
+    assert (
+        padded.metrics["client_work"]["train"]["loss"]
+        == plain.metrics["client_work"]["train"]["loss"]
+    )
+    tf.nest.map_structure(
+        np.testing.assert_array_equal, *(o.state.global_model_weights for o in (plain, padded))
+    )
+
+
+def test_noise_cannot_make_a_variance_negative():
+    private = aggregators.DifferentiallyPrivateFactory.gaussian_fixed(100.0, 1, 1.0)
+    process = algorithms.build_unweighted_fed_avg(normalizing(), sgd(0.1), model_aggregator=private)
+    data = [[(x, {"a": y, "b": y}) for x, y in client(4)]]
+    with fp.deployment(seed=0):
+        states = [process.next(process.initialize(), data).state for _ in range(4)]
+    assert min(state.global_model_weights.non_trainable[1].min() for state in states) == 0

@@ -146,3 +146,14 @@ def test_the_command_refuses(
     Path("t.csv").write_text(text)
     columns = ("--client-column", "site", "--label-column", "ill")
     assert complaint in refusal(capsys, "t.csv", *columns, *options.split())
+
+
+def test_a_clients_training_rows_do_not_depend_on_who_else_is_there() -> None:
+    rows = [f"b,{n},{n % 2}" for n in range(30)]
+    # The model barely moves, so equal test scores mean that the same rows were held out.
+    for name, others in (("alone", ["c,0,0"]), ("joined", ["a,0,0", "c,0,0"])):
+        Path(f"{name}.csv").write_text("\n".join(["site,x,ill", *others, *rows]))
+        columns = ("--client-column", "site", "--label-column", "ill", "--hidden", "")
+        private = ("--dp-noise", 1e-9, "--dp-clip", 1e-9, "--rounds", 1)
+        assert train(f"{name}.csv", *columns, *private, "--out", name) == 0
+    assert metrics("alone") == metrics("joined")

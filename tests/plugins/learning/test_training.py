@@ -85,13 +85,19 @@ def test_a_pack_s_intrinsic_aggregates(data: Path) -> None:
 
 
 def test_a_private_run_is_unpredictable_and_accounts_for_poisson_sampling(
-    capsys: pytest.CaptureFixture[str], data: Path, monkeypatch: pytest.MonkeyPatch
+    capsys: pytest.CaptureFixture[str],
+    data: Path,
+    monkeypatch: pytest.MonkeyPatch,
+    caplog: pytest.LogCaptureFixture,
 ) -> None:
+    caplog.set_level("DEBUG", "fedplug.compiled")
     dp = pytest.importorskip("dp_accounting")
     monkeypatch.setenv("FEDPLUG_SEED", "1")
     options = ("--cohort", 1, "--rounds", 40, "--dp-noise", 2, "--dp-clip", 0.1)
     assert [train(data, *SMALL, *options, "--out", name) for name in "ab"] == [0, 0]
-    first, second = ([row["clients"] for row in metrics(name)] for name in "ab")
+    sizes = [record.args[0] for record in caplog.records if "A stage runs" in record.msg]
+    first, second = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
+    assert {name for row in metrics("a") for name in row} == {"round", "test_loss", "test_accuracy"}
     assert first != second
     assert {0, 1, 2} <= {*first, *second}
     event = dp.PoissonSampledDpEvent(1 / 4, dp.GaussianDpEvent(2))

@@ -59,7 +59,11 @@ def _enough(examples: Any, clients: int, each: int = 1) -> Arrays:
         raise ValueError(
             f"{count(arrays):,} training examples cannot be shared among {clients:,} clients"
             f"{f' of {each} shards each' if each > 1 else ''}. "
-            f"Use at most {count(arrays) // each} clients."
+            + (
+                f"Use at most {most} clients."
+                if (most := count(arrays) // each)
+                else "Use fewer shards."
+            )
         )
     return arrays
 
