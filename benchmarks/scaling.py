@@ -140,13 +140,13 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--shape", choices=SHAPES, action="append")
     options = parser.parse_args()
+    # First, while the collector has no long programs to walk, as in a user's process.
     passed = [first_run("a kernel", increment)]
+    payload = fp.tensorflow.computation(lambda x: x + 1, NUMBERS.member)
+    passed.append(first_run("a TensorFlow computation", payload))
     with tempfile.TemporaryDirectory() as folder:
         for shape in options.shape or SHAPES:
             passed.append(growth(shape, options.sizes, options.repeats, pathlib.Path(folder)))
-    print()
-    payload = fp.tensorflow.computation(lambda x: x + 1, NUMBERS.member)
-    passed.append(first_run("a TensorFlow computation", payload))
     return 0 if all(passed) else 1
 
 
