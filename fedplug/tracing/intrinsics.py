@@ -1,5 +1,6 @@
 """The Python functions that emit calls of intrinsics."""
 
+import functools
 import inspect
 from typing import Any
 
@@ -8,7 +9,7 @@ from fedplug.registry import registry
 from fedplug.registry.records import IntrinsicDefinition
 from fedplug.tracing.computation import Computation, Polymorphic
 from fedplug.tracing.values import Value, current_trace, to_node
-from fedplug.types import AbstractType, StructType, Type, contains, to_type
+from fedplug.types import AbstractType, Signature, StructType, Type, contains, to_type
 from fedplug.types.signatures import collect_bindings, substitute
 
 
@@ -30,7 +31,7 @@ class IntrinsicFunction(Polymorphic):
         # The registry's definition, and not the one given here: a deployment may prefer another.
         signature = registry().intrinsics[self.uri].signature
         try:
-            return Computation(ir.Intrinsic(self.uri, signature.instantiate(parameter)))
+            return Computation(_instance(self.uri, signature, parameter))
         except TypeError as error:
             raise type(error)(f"{self.__name__}: {error}") from None
 
@@ -58,6 +59,12 @@ class IntrinsicFunction(Polymorphic):
 
     def __repr__(self) -> str:
         return f"<intrinsic {self.uri}>"
+
+
+@functools.lru_cache(maxsize=1024)
+def _instance(uri: str, signature: Signature, parameter: Type | None) -> ir.Intrinsic:
+    """Uses at one type share a node, which also lets traversals visit it once."""
+    return ir.Intrinsic(uri, signature.instantiate(parameter))
 
 
 def _argument(operands: tuple[Any, ...], pattern: Type | None) -> ir.Node | None:

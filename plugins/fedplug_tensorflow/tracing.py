@@ -75,7 +75,9 @@ def trace(body: Body) -> Computation:
     made = ResourceTracker()
 
     def flat_body(*tensors: Any) -> list[Any]:
-        creator = functools.partial(_local_variable, tf.compat.v1.get_default_graph())
+        graph = tf.compat.v1.get_default_graph()
+        graph.seed = None  # Draws follow the deployment's seed, and not `tf.random.set_seed`.
+        creator = functools.partial(_local_variable, graph)
         with entering(_Context()), tf.variable_creator_scope(creator), resource_tracker_scope(made):
             result = body(parameter and _to_python(iter(tensors), parameter))
         result_types.append(_type_of(result, f"the result of {body.name}"))

@@ -185,3 +185,16 @@ def test_a_random_dataset_is_a_value_that_reads_the_same_each_time():
         results += [once, listed, *everywhere]
     assert len(np.unique(results[0])) == 6
     np.testing.assert_array_equal(results, [results[0]] * len(results))
+
+
+def test_tensorflows_global_seed_changes_no_draw():
+    def draw():
+        with fp.deployment(seed=0):
+            return fp.tensorflow.computation(lambda: (tf.random.normal([]), in_a_loop()[1]))()
+
+    plain = draw()
+    tf.random.set_seed(1)
+    try:
+        assert draw() == plain
+    finally:
+        tf.random.set_seed(None)
