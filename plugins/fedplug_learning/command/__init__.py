@@ -27,7 +27,10 @@ __all__ = ["train"]
 def _panel(title: str) -> Any:
     def option(metavar: str, text: str, default: object = True) -> Any:
         shown = default if default is True else str(default)
-        return Option(metavar=metavar, help=text, show_default=shown, rich_help_panel=title)
+        # Paths are checked where they are opened: another run may make or remove one meanwhile.
+        return Option(
+            metavar=metavar, help=text, show_default=shown, rich_help_panel=title, readable=False
+        )
 
     return option
 

@@ -82,6 +82,7 @@ def claim_run_folder(path: Path | None, resume: bool) -> Iterator[RunFolder]:
             folder, locked = RunFolder(path), _lock(path, lock)
             fresh = locked and not folder.contents() and _create(folder.metrics_path)
         if not locked:
+            undo.pop_all()  # Even if this run made the folder, the other is now using it.
             raise FileExistsError(f"{path} is in use by another run, which has not ended.")
         if fresh:
             undo.callback(folder.metrics_path.unlink, missing_ok=True)
