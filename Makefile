@@ -2,8 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PROTOC := $(VENV)/protoc/bin/python -m grpc_tools.protoc \
+	-Ifedplug/serialization=proto/fedplug/v1 proto/fedplug/v1/computation.proto
 
-.PHONY: demo test lint protos
+.PHONY: demo test lint docs dist protos check-protos
 
 demo: $(VENV)/.with-core
 	$(BIN)/fedplug train
@@ -17,13 +19,27 @@ lint: $(VENV)/.with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.with-docs
+	$(BIN)/mkdocs build --strict
+
+# The wheel is built from the sdist, so a file that the sdist lacks shows in both.
+dist: $(VENV)/.with-test
+	rm -rf dist
+	$(BIN)/python -m build
+
+protos: $(VENV)/.protoc
+	$(PROTOC) --python_out=. --pyi_out=.
+
+check-protos: $(VENV)/.protoc
+	$(PROTOC) --python_out=$(VENV)/protoc --pyi_out=$(VENV)/protoc
+	diff --brief --to-file=fedplug/serialization $(VENV)/protoc/fedplug/serialization/*
+
 # Generated code needs a protobuf at least as new as its generator, so this one is the oldest that
 # we allow, in an environment of its own.
-protos:
+$(VENV)/.protoc: Makefile
 	$(PYTHON) -m venv $(VENV)/protoc
 	$(VENV)/protoc/bin/python -m pip install --quiet grpcio-tools==1.74.0
-	$(VENV)/protoc/bin/python -m grpc_tools.protoc -Ifedplug/serialization=proto/fedplug/v1 \
-		--python_out=. --pyi_out=. proto/fedplug/v1/computation.proto
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
