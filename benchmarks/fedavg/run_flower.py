@@ -23,8 +23,8 @@ client, server = ClientApp(), ServerApp()
 @client.train()
 def train(message: Message, context: Context) -> Message:
     torch.set_num_threads(1)
-    x, y = map(torch.from_numpy, work.clients()[int(context.node_config["partition-id"])])
-    model = torch_model.Model(message.content["arrays"].to_numpy_ndarrays())
+    x, y = map(torch.from_numpy, work.clients[int(context.node_config["partition-id"])])
+    model = torch_model.build(work.model, message.content["arrays"].to_numpy_ndarrays())
     optimizer = torch.optim.SGD(model.parameters(), work.rate)
     for batch in zip(x.split(work.batch), y.split(work.batch), strict=True):
         optimizer.zero_grad()
