@@ -1,6 +1,5 @@
 """`fedplug.learning`: models, optimizers and the algorithms that train them."""
 
-from fedplug.types.spellings import no_attribute
 from fedplug_learning import algorithms, checkpoints, models, optimizers
 from fedplug_learning.aggregators.presets import (
     dp_aggregator,
@@ -9,6 +8,7 @@ from fedplug_learning.aggregators.presets import (
 )
 from fedplug_learning.algorithms import templates
 from fedplug_learning.algorithms.builders import ClientWeighting
+from fedplug_learning.missing import explaining
 
 __all__ = [
     "ClientWeighting",
@@ -21,7 +21,4 @@ __all__ = [
     "secure_aggregator",
     "templates",
 ]
-
-
-def __getattr__(name: str) -> object:
-    raise no_attribute("fedplug.learning", name)
+__getattr__ = explaining("learning")

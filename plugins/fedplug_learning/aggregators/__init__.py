@@ -11,6 +11,7 @@ from fedplug_learning.aggregators.means import MeanFactory, SumFactory, Unweight
 from fedplug_learning.aggregators.private import DifferentiallyPrivateFactory
 from fedplug_learning.aggregators.quantiles import PrivateQuantileEstimationProcess
 from fedplug_learning.aggregators.secure import SecureSumFactory
+from fedplug_learning.missing import explaining
 from fedplug_learning.privacy import epsilon
 
 __all__ = [
@@ -29,3 +30,4 @@ __all__ = [
     "epsilon",
     "zeroing_factory",
 ]
+__getattr__ = explaining("aggregators")

@@ -106,6 +106,22 @@ def build_weighted_fed_prox(
     )
 
 
+def build_unweighted_fed_prox(
+    model_fn: Any,
+    proximal_strength: float,
+    client_optimizer_fn: Any,
+    server_optimizer_fn: Any = None,
+    model_distributor: MeasuredProcess | None = None,
+    model_aggregator: Any = None,
+    metrics_aggregator: MetricsAggregator | None = None,
+) -> LearningProcess:
+    """Returns FedProx in which every client counts the same."""
+    return build_weighted_fed_prox(
+        *(model_fn, proximal_strength, client_optimizer_fn, server_optimizer_fn),
+        *(ClientWeighting.UNIFORM, model_distributor, model_aggregator, metrics_aggregator),
+    )
+
+
 def build_fed_sgd(
     model_fn: Any,
     server_optimizer_fn: Any = None,

@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 import fedplug as fp
+from fedplug_learning.missing import explaining
 
 __all__ = ["LearningAlgorithmState", "LearningProcess", "LearningProcessOutput"]
+__getattr__ = explaining("learning.templates")
 
 
 class LearningProcessOutput(NamedTuple):

@@ -1,5 +1,6 @@
 """`fedplug.learning.models`: Keras models, and their form as pure functions."""
 
+from fedplug_learning.missing import explaining
 from fedplug_learning.models.base import BatchOutput, FunctionalModel
 from fedplug_learning.models.keras_models import from_keras_model, functional_model_from_keras
 from fedplug_learning.models.weights import ModelWeights
@@ -15,3 +16,4 @@ __all__ = [
     "from_keras_model",
     "functional_model_from_keras",
 ]
+__getattr__ = explaining("learning.models")

@@ -9,7 +9,7 @@ from fedplug_learning.models.base import BatchOutput, MetricsFunctions
 
 
 def named_metrics(given: Any) -> dict[str, keras.Metric]:
-    """Returns metrics by name, from metrics or their constructors, alone or in a list or dict."""
+    """Returns metrics by name, from metrics, constructors or names, alone or in a list or dict."""
     made = () if given is None else _constructed(given)
     if isinstance(made, Mapping):
         return {name: _checked(metric) for name, metric in made.items()}
@@ -25,12 +25,30 @@ def _constructed(given: Any) -> Any:
 
 
 def _checked(given: Any) -> keras.Metric:
+    if isinstance(given, str):
+        return _called(given)
     if not isinstance(metric := _constructed(given), keras.Metric):
         raise TypeError(
             "Expected a Keras metric, such as `keras.metrics.SparseCategoricalAccuracy()`, "
-            f"but got {metric!r}."
+            f"or its name, but got {metric!r}."
         )
     return metric
+
+
+def _called(name: str) -> keras.Metric:
+    """Reads a name as `keras.Model.compile` does."""
+    found = _accuracy if name.lower() in ("acc", "accuracy") else keras.metrics.get(name)
+    metric = found if isinstance(found, keras.Metric) else keras.metrics.MeanMetricWrapper(found)
+    metric.name = name
+    return metric
+
+
+def _accuracy(labels: Any, predictions: Any) -> Any:
+    if predictions.shape[-1] == 1:
+        return keras.metrics.binary_accuracy(labels, predictions)
+    if len(labels.shape) < len(predictions.shape) or labels.shape[-1] == 1:
+        return keras.metrics.sparse_categorical_accuracy(labels, predictions)
+    return keras.metrics.categorical_accuracy(labels, predictions)
 
 
 def metrics_functions(metrics: Mapping[str, keras.Metric]) -> MetricsFunctions:

@@ -145,6 +145,25 @@ def test_metrics_are_those_of_the_pooled_examples():
     np.testing.assert_allclose(model.predict_on_batch(model.initial_weights, x), network(x))
 
 
+@pytest.mark.parametrize(
+    ("width", "loss", "labels", "other"),
+    [
+        (1, "binary_crossentropy", np.arange(8) % 3 % 2, "AUC"),
+        (3, "sparse_categorical_crossentropy", np.arange(8) % 3, "SparseTopKCategoricalAccuracy"),
+        (3, "CategoricalCrossentropy", np.eye(3)[np.arange(8) % 3], "mae"),
+    ],
+)
+def test_names_of_losses_and_metrics_mean_what_they_do_in_keras(width, loss, labels, other):
+    network = keras.Sequential([keras.Input((3,)), layers.Dense(width, "sigmoid")])
+    x, y = batch(8)[0], labels.astype(np.float32)
+    spec = (SPEC[0], tf.TensorSpec([None, *y.shape[1:]]))
+    model = models.from_keras_model(network, loss, spec, metrics=["accuracy", other])
+    _, metrics = one_round(model, [[(x, y)]])
+    network.compile(loss=loss, metrics=["accuracy", other], run_eagerly=True)
+    expected = network.test_on_batch(x, y, return_dict=True)
+    assert metrics == pytest.approx({**expected, "num_examples": 8, "num_batches": 1}, rel=1e-5)
+
+
 def test_weights_go_back_into_keras_whole_or_not_at_all():
     network = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
     weights = models.ModelWeights([np.ones((3, 1)), np.ones(1)], [])
@@ -162,7 +181,9 @@ def test_weights_go_back_into_keras_whole_or_not_at_all():
         ({"input_spec": {"a": SPEC[0], "b": SPEC[1]}}, ValueError, "'x' and 'y'"),
         ({"loss": None}, TypeError, "Keras loss"),
         ({"loss_weights": [1, 2]}, ValueError, "one weight for each loss"),
-        ({"metrics": ["accuracy"]}, TypeError, "Keras metric"),
+        ({"metrics": [0.5]}, TypeError, "Keras metric"),
+        ({"metrics": ["acuracy"]}, ValueError, "acuracy"),
+        ({"loss": "msee"}, ValueError, "msee"),
         ({"metrics": [keras.metrics.Mean] * 2}, ValueError, "name"),
     ],
 )

@@ -9,12 +9,16 @@ optimizers = fp.learning.optimizers
 START = np.array([1.0, -2.0], np.float32)
 
 
-def descend(optimizer, steps=3):
+def steps_of(optimizer):
     """Minimises half the squared norm, whose gradient is the weights."""
     state, weights = optimizer.initialize({"w": tf.TensorSpec([2])}), {"w": START}
-    for _ in range(steps):
+    for _ in range(3):
         state, weights = optimizer.next(state, weights, weights)
-    return weights["w"].numpy()
+    return weights["w"]
+
+
+def descend(optimizer):
+    return steps_of(optimizer).numpy()
 
 
 @pytest.mark.parametrize("momentum", [None, 0.9])
@@ -32,6 +36,37 @@ def test_adam():
         first, second = 0.8 * first + 0.2 * w, 0.9 * second + 0.1 * w**2
         w = w - 0.1 * np.sqrt(1 - 0.9**t) / (1 - 0.8**t) * first / (np.sqrt(second) + 0.01)
     np.testing.assert_allclose(descend(optimizers.build_adam(0.1, 0.8, 0.9, 0.01)), w, rtol=1e-5)
+
+
+def test_adamw():
+    w, first, second = START, 0, 0
+    for t in (1, 2, 3):
+        first, second = 0.8 * first + 0.2 * w, 0.9 * second + 0.1 * w**2
+        w = w - 0.1 * (np.sqrt(1 - 0.9**t) / (1 - 0.8**t) * first / (second**0.5 + 0.01) + 0.3 * w)
+    np.testing.assert_allclose(descend(optimizers.build_adamw(0.1, 0.8, 0.9, 0.01, 0.3)), w, 1e-5)
+
+
+def test_yogi():
+    w, first, second = START, 0, 2
+    for t in (1, 2, 3):
+        first, second = 0.8 * first + 0.2 * w, second + 0.1 * np.sign(w**2 - second) * w**2
+        w = w - 0.1 * np.sqrt(1 - 0.9**t) / (1 - 0.8**t) * first / (np.sqrt(second) + 0.01)
+    np.testing.assert_allclose(descend(optimizers.build_yogi(0.1, 0.8, 0.9, 0.01, 2)), w, 1e-5)
+
+
+def test_rmsprop():
+    w, squares = START, 0
+    for _ in range(3):
+        squares = 0.8 * squares + 0.2 * w**2
+        w = w - 0.1 * w / (np.sqrt(squares) + 0.01)
+    np.testing.assert_allclose(descend(optimizers.build_rmsprop(0.1, 0.8, 0.01)), w, rtol=1e-5)
+
+
+@pytest.mark.parametrize("build", [optimizers.build_yogi, optimizers.build_rmsprop])
+def test_an_optimizer_steps_the_same_in_a_computation(build):
+    optimizer = build(0.1)
+    traced = fp.tensorflow.computation(lambda: steps_of(optimizer))
+    np.testing.assert_allclose(traced(), descend(optimizer), rtol=1e-6)
 
 
 def test_adagrad():

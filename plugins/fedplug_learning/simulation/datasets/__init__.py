@@ -1,5 +1,6 @@
 """`fedplug.simulation.datasets`. TensorFlow and the table libraries load only when needed."""
 
+from fedplug_learning.missing import explaining
 from fedplug_learning.simulation.datasets.client_data import ClientData, TestClientData
 from fedplug_learning.simulation.datasets.splits import (
     split_by_label_shards,
@@ -20,3 +21,4 @@ __all__ = [
     "split_dirichlet",
     "split_evenly",
 ]
+__getattr__ = explaining("simulation.datasets")
