@@ -56,8 +56,9 @@ class Strategy(Protocol):
 class Backend(Protocol):
     """Runs one kind of payload. It takes any random numbers from `next_key(payload)`.
 
-    Three methods are optional. `stager() -> Stager` lets it be fused. `unsafe_ops(payload)` names
-    what `load` should refuse, which is otherwise any payload whose effect is unknown.
+    Four methods are optional. `stager() -> Stager` lets it be fused, and with that,
+    `lockstep_stager() -> LockstepStager` lets it run many clients at once. `unsafe_ops(payload)`
+    names what `load` should refuse, which is otherwise any payload whose effect is unknown.
     `drain(sequences, element_type)` reads its own kind of lazy sequence quickly, or returns None.
     """
 
@@ -158,3 +159,37 @@ class Stager(Protocol):
         `static` asks for machine code, and promises that every shape is known while tracing.
         The result raises ArithmeticError if only these arrays are beyond it.
         """
+
+
+class LockstepStager(Stager, Protocol):
+    """A stager for code that runs in many lanes at once, on a device with its own memory.
+
+    What its `jit` compiles takes arrays or tensors on the device, and gives tensors on the device.
+    """
+
+    @property
+    def on_accelerator(self) -> bool:
+        """Whether the device is one on which lanes are faster than a loop."""
+
+    def across(self, function: Callable[..., list[Any]], *stacks: Any) -> list[Any]:
+        """Runs `function` in a lane for each row of the stacks, which may be lists of tensors."""
+
+    def greatest(self, number: Any) -> Any:
+        """Returns the greatest of all lanes' numbers. It may steer `switch` and `repeat`."""
+
+    def repeat(
+        self,
+        condition: Callable[[list[Any]], Any],
+        body: Callable[[list[Any]], list[Any]],
+        state: list[Any],
+    ) -> list[Any]:
+        """Runs `state = body(state)` while the condition holds, and returns the last state."""
+
+    def send(self, arrays: Sequence[Array]) -> list[Any]:
+        """Puts arrays on the device."""
+
+    def send_start(self, array: Array, length: int) -> Any:
+        """Copies a vector, of which only the first `length` entries matter, from any thread."""
+
+    def fetch(self, tensors: Sequence[Any]) -> list[Array]:
+        """Returns the values of tensors on the device."""

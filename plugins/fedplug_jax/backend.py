@@ -9,6 +9,7 @@ from jax.interpreters.mlir import make_ir_context
 
 from fedplug import ir, values
 from fedplug.extend import Effect
+from fedplug_jax.lockstep import JaxLockstepStager
 from fedplug_jax.programs import Program, read_program
 from fedplug_jax.safety import Findings, examine
 from fedplug_jax.staging import JaxStager
@@ -38,6 +39,9 @@ class JaxBackend:
 
     def stager(self) -> JaxStager:
         return JaxStager()
+
+    def lockstep_stager(self) -> JaxLockstepStager:
+        return JaxLockstepStager()
 
 
 @functools.lru_cache(maxsize=512)

@@ -24,8 +24,8 @@ def make_program(function: Flat, parameter: Type, name: str) -> Program:
     unknown = sizes.count_unknown(parameter)
     if not unknown:
         shapes = sizes.shapes(parameter, ())
-        inline = jaxpr_as_fun(_jaxpr(jitted, shapes))
-        return Program(_export(jitted, shapes), inline, wide)
+        traced = _jaxpr(jitted, shapes)
+        return Program(_export(jitted, shapes), jaxpr_as_fun(traced), wide, traced)
 
     def attempt(ties: sizes.Ties, least: int = 1) -> jax.export.Exported | None:
         return _export(jitted, sizes.shapes(parameter, sizes.symbols(ties, least)))
@@ -42,6 +42,7 @@ def make_program(function: Flat, parameter: Type, name: str) -> Program:
         ) from error
     if exported is None:
         return Program(None, jitted, wide)
+    traced = _jaxpr(jitted, exported.in_avals)
     # If neither way works, the function has no meaning for an empty tensor, and refuses one.
     general = None
     with contextlib.suppress(Exception):
@@ -49,7 +50,7 @@ def make_program(function: Flat, parameter: Type, name: str) -> Program:
     with contextlib.suppress(Exception):
         general = general or _with_empty_case(jitted, exported, parameter, ties)
     exported = general or exported
-    return Program(exported, exported.call, wide)
+    return Program(exported, exported.call, wide, traced)
 
 
 def _jaxpr(jitted: Any, shapes: Sequence[Any]) -> Any:

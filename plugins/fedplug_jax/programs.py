@@ -24,10 +24,16 @@ class Program:
     # The form to call within another trace, which JAX can transform in the most ways.
     inline: Flat
     wide: bool
+    # The closed jaxpr, for sizes of 1 or more. It is not saved.
+    traced: Any = None
 
     @functools.cached_property
     def jitted(self) -> Flat:
         return jax.jit(self.exported.call if self.exported else self.inline)
+
+    @functools.cached_property
+    def convolves(self) -> bool:
+        return self.exported is not None and "stablehlo.convolution" in self.exported.mlir_module()
 
 
 class Serialized(bytes):

@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.core import jaxpr_as_fun
 
 from fedplug import StructType, TensorType, ir, values
 from fedplug.extend import CannotStageError
 from fedplug.types import STRING, dtype_kind
 from fedplug.values import Array
-from fedplug_jax import sizes
-from fedplug_jax.programs import read_program
+from fedplug_jax import convolutions, jaxprs, sizes
+from fedplug_jax.programs import Program, read_program
 
 
 class JaxStager:
@@ -23,12 +24,27 @@ class JaxStager:
     needs_static = True
 
     def inline(self, payload: ir.Compiled, argument: Any) -> Any:
-        exported, spec = read_program(payload).exported, payload.type_signature
-        if exported is None:
+        program, spec = read_program(payload), payload.type_signature
+        if program.exported is None:
             raise CannotStageError("a payload has a callback")
         given = [] if spec.parameter is None else values.flatten(argument, spec.parameter)
-        results = exported.call(*given)  # type: ignore[no-untyped-call]
-        return values.unflatten(results, spec.result)
+        return values.unflatten(self._apply(program, given), spec.result)
+
+    def _apply(self, program: Program, given: list[Any]) -> Sequence[Any]:
+        if jax.default_backend() != "cpu" or not program.convolves:
+            return program.jitted(*given)
+        if program.traced is None:
+            raise CannotStageError("a loaded payload's convolutions would be slow in a loop")
+        return self._rewritten(program, given)
+
+    def _rewritten(self, program: Program, given: list[Any]) -> Sequence[Any]:
+        on_cpu = jax.default_backend() == "cpu"
+        rewrite = convolutions.channels_last if on_cpu else lambda equation: None
+        # Operations are traced again as they are vectorised, and must find their own mode.
+        with jax.enable_x64(program.wide):
+            traced = jaxprs.specialise(program.traced, given, rewrite)
+            results: Sequence[Any] = (jaxpr_as_fun(traced) if traced else program.jitted)(*given)
+        return results
 
     def conform(self, tensor: Any, spec: TensorType) -> Any:
         array = jnp.asarray(tensor)
@@ -89,6 +105,9 @@ class JaxStager:
         # XLA keeps one pool of threads for the whole process, so `cores` cannot be honoured.
         def run(arrays: Sequence[Array], cores: int) -> list[Array]:
             with jax.enable_x64(True):
-                return list(map(np.asarray, compiled(*arrays)))
+                return self._results(compiled(*arrays))
 
         return run
+
+    def _results(self, tensors: Sequence[Any]) -> list[Any]:
+        return list(map(np.asarray, tensors))

@@ -10,7 +10,7 @@ from fedplug.extend import Draws
 from fedplug.types import is_static, storage_dtype, tensor_leaves
 from fedplug.values import PerClient
 from fedplug_strategies.compiled.analysis import analyse
-from fedplug_strategies.compiled.planning import is_vectorisable, outlook, plan
+from fedplug_strategies.compiled.planning import outlook, plan, tries_merge
 from fedplug_strategies.compiled.stage import Stage
 
 
@@ -21,6 +21,7 @@ def forecast(
     cores: int,
     shards: int | None,
     jit: bool | None,
+    lockstep: int | None = None,
 ) -> tuple[str, str]:
     """Returns the mode of a call of a stage or, if the data decides, the choices; and why."""
     given, work, zero, accumulate, merge = (ir.element(call.argument, i) for i in range(5))
@@ -35,13 +36,13 @@ def forecast(
     )
     code = analyse(stage)
     missing = count is None or any(column is None for column in stage.columns)
-    if is_vectorisable(code):  # The planner tries `merge` on `zero`.
+    if tries_merge(code, jit, lockstep):
         operands = [(stage.zero, code.types.total)]
         operands += [(stage.merge.captured[name], t) for name, t in code.captures[2].items()]
         missing |= any(leaf is None for pair in operands for leaf in values.flatten(*pair))
     if missing:
-        return outlook(code, jit)
-    chosen = plan(stage, cores, shards, jit)
+        return outlook(code, jit, lockstep)
+    chosen = plan(stage, cores, shards, jit, lockstep)
     if (groups := len(chosen.bounds) - 1) > 1:
         return chosen.mode, f"{chosen.reason}; it runs in {groups} shards"
     return chosen.mode, chosen.reason

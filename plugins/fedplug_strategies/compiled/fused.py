@@ -45,7 +45,7 @@ class _Buffers(threading.local):
         return self._blocks[position][:size].view(dtype).reshape(shape)
 
 
-_buffers = _Buffers()
+thread_buffers = _Buffers()
 
 
 @attrs.define
@@ -59,9 +59,29 @@ class Loop:
     pace: int = 1
 
 
-def _arrays(value: Any, spec: Type) -> list[Array]:
+def as_arrays(value: Any, spec: Type) -> list[Array]:
+    """Returns a value's tensors as a backend takes them."""
     pairs = zip(values.flatten(value, spec), tensor_leaves(spec), strict=True)
     return [np.asarray(leaf, storage_dtype(tensor.dtype)) for leaf, tensor in pairs]
+
+
+def header(stage: Stage, start: int, stop: int) -> list[Array]:
+    """Returns a loop's first arguments, for a range of clients."""
+    first, count = np.array(stage.first + start, np.int64), np.array(stop - start, np.int32)
+    return [first, count, stage.draws.root()]
+
+
+def interpret_instead(
+    stage: Stage, code: StageCode, loop: Loop, total: Any, clients: range, failure: Exception | None
+) -> tuple[Any, Sequence[Any]]:
+    """Runs what a loop could not. If no client is to blame for a `failure`, gives the loop up."""
+    # The loop cannot say which client failed. Going one by one raises that client's own error.
+    result = Interpreted(stage, code).run(total, clients.start, clients.stop)
+    if failure:
+        loop.call = None
+        loop.reason = f"the compiled loop failed: {type(failure).__name__}: {failure}"
+        logger.info("A stage is interpreted, since %s", loop.reason)
+    return result
 
 
 @attrs.define
@@ -78,19 +98,15 @@ class Fused:
     _cores: int
 
     def batch_end(self, start: int, stop: int) -> int:
-        limit = self._bytes_before[start] + self._capacity.bytes
-        fitting = int(np.searchsorted(self._bytes_before, limit, "right")) - 1
-        return min(stop, fitting, start + min(self._capacity.clients, self._loop.pace))
+        return min(stop, self._capacity.end(self._bytes_before, start), start + self._loop.pace)
 
     def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
         code, types, failure = self._code, self._code.types, None
         if call := self._loop.call:
             arguments: list[Array] = [
-                np.array(self._stage.first + start, np.int64),
-                np.array(stop - start, np.int32),
-                self._stage.draws.root(),
-                *_arrays(total, types.total),
-                *_arrays(code.shared(self._stage), code.shared_type),
+                *header(self._stage, start, stop),
+                *as_arrays(total, types.total),
+                *as_arrays(code.shared(self._stage), code.shared_type),
                 *self._pack(start, stop),
             ]
             try:
@@ -99,7 +115,7 @@ class Fused:
             except ArithmeticError as error:
                 logger.debug("Clients %d to %d are interpreted: %s.", start, stop - 1, error)
             except Exception as error:
-                failure = f"{type(error).__name__}: {error}"
+                failure = error
             else:
                 self._loop.pace = 1 + int(
                     _CALL_SECONDS * (stop - start) / (time.perf_counter() - began)
@@ -107,12 +123,7 @@ class Fused:
                 total = values.unflatten(outputs, types.total)
                 kept = values.unflatten([rows[: stop - start] for rows in outputs], types.kept)
                 return total, values.unstack(kept, types.kept, stop - start)
-        # The loop cannot say which client failed. Going one by one raises that client's own error.
-        result = Interpreted(self._stage, code).run(total, start, stop)
-        if failure:
-            self._loop.call, self._loop.reason = None, f"the compiled loop failed: {failure}"
-            logger.info("A stage is interpreted, since %s", self._loop.reason)
-        return result
+        return interpret_instead(self._stage, code, self._loop, total, range(start, stop), failure)
 
     def _pack(self, start: int, stop: int) -> list[Array]:
         packed: list[Array] = []
@@ -120,7 +131,7 @@ class Fused:
         def allocate(rows: int) -> Array:
             spec = self._column.buffers[len(packed)]
             length = self._capacity.rows(spec) if self._static else int(rows)
-            packed.append(_buffers.get(len(packed), spec, length))
+            packed.append(thread_buffers.get(len(packed), spec, length))
             return packed[-1][:rows]
 
         self._column.pack(start, stop, allocate)

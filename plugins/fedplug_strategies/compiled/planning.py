@@ -14,11 +14,13 @@ import attrs
 import numpy as np
 
 from fedplug import Type, values
-from fedplug.extend import CannotStageError, Effect
+from fedplug.extend import CannotStageError, Effect, LockstepStager
 from fedplug.types import is_made_of, is_static, tensor_leaves
 from fedplug.values import Array
 from fedplug_strategies.compiled.analysis import StageCode, analyse
 from fedplug_strategies.compiled.fused import Fused, Loop
+from fedplug_strategies.compiled.lockstep import Lockstep, lockstep_capacity
+from fedplug_strategies.compiled.lockstep_program import compile_lockstep
 from fedplug_strategies.compiled.packing import Column, Ragged, Sequences, column_of
 from fedplug_strategies.compiled.runners import Interpreted, Runner, Vectorised, elements_in
 from fedplug_strategies.compiled.shard_loop import Capacity, compile_loop
@@ -55,16 +57,35 @@ class Plan:
     parallel: bool
 
 
-def plan(stage: Stage, cores: int, shards: int | None, jit: bool | None) -> Plan:
+def plan(
+    stage: Stage, cores: int, shards: int | None, jit: bool | None, lockstep: int | None = None
+) -> Plan:
     """Returns the fastest way to run `stage` that gives the reference's results."""
     code = analyse(stage)
+    if (stager := _lockstep_stager(code, jit, lockstep)) is None:
+        return _plan_in_turn(stage, code, cores, shards, jit)
+    try:
+        return _plan_lockstep(stage, code, stager, shards or 1, jit, lockstep)
+    except CannotStageError as obstacle:
+        other = _plan_in_turn(stage, code, cores, shards, jit)
+        return attrs.evolve(other, reason=f"{other.reason}; not in lockstep, since {obstacle}")
+
+
+def _even(clients: int, shards: int) -> list[int]:
+    return [clients * shard // shards for shard in range(shards + 1)]
+
+
+def _plan_in_turn(
+    stage: Stage, code: StageCode, cores: int, shards: int | None, jit: bool | None
+) -> Plan:
     parallel = bool(code.backends) and code.effect is not Effect.UNKNOWN
     shards = max(1, min(stage.count, shards or (cores if parallel else 1)))
-    even = [stage.count * shard // shards for shard in range(shards + 1)]
+    even = _even(stage.count, shards)
     try:
         if not is_vectorisable(code):
             return _plan_fused(stage, code, cores, shards, jit)
-        _check_worth_vectorising(stage, code)
+        _check_worth_vectorising(stage)
+        _check_zero(stage, code)
         vectorised = functools.partial(Vectorised, stage, code)
         return Plan("vectorised", "its kernels are element-wise", vectorised, even, False)
     except CannotStageError as obstacle:
@@ -72,8 +93,24 @@ def plan(stage: Stage, cores: int, shards: int | None, jit: bool | None) -> Plan
         return Plan("interpreted", str(obstacle), interpreted, even, parallel)
 
 
-def outlook(code: StageCode, jit: bool | None) -> tuple[str, str]:
+def outlook(code: StageCode, jit: bool | None, lockstep: int | None) -> tuple[str, str]:
     """Returns the modes that `plan` may choose for this code, and what in the data decides."""
+    modes, reason = _outlook_in_turn(code, jit)
+    if "jit" not in modes or _lockstep_stager(code, jit, lockstep) is None:
+        return modes, reason
+    enough = "" if lockstep else f"it has {_FEWEST_VECTOR_CLIENTS} or more clients, "
+    return f"lockstep, {modes}", (
+        f"it is in lockstep if {enough}its batches would allow jit, each `zero` is the identity of "
+        f"its `merge` and the backend can vectorise it; otherwise {reason}"
+    )
+
+
+def tries_merge(code: StageCode, jit: bool | None, lockstep: int | None) -> bool:
+    """Tells whether `plan` may call `merge` on `zero`, and so needs their values."""
+    return is_vectorisable(code) or _lockstep_stager(code, jit, lockstep) is not None
+
+
+def _outlook_in_turn(code: StageCode, jit: bool | None) -> tuple[str, str]:
     if is_vectorisable(code):
         return "vectorised or interpreted", (
             f"its kernels are element-wise, so it is vectorised if there are at least "
@@ -104,7 +141,7 @@ def _fused_outlook(code: StageCode, jit: bool | None) -> tuple[list[str], str]:
     except CannotStageError as obstacle:
         if needs_static:
             raise
-        _loop(code, None, make_stager, column, None)
+        _loop(code, None, lambda: compile_loop(code, make_stager(), column, None))
         return ["graph"], str(obstacle)
     conditions = []
     if any(isinstance(part, Sequences) for part in column.parts()):
@@ -129,9 +166,12 @@ def is_vectorisable(code: StageCode) -> bool:
     )
 
 
-def _check_worth_vectorising(stage: Stage, code: StageCode) -> None:
+def _check_worth_vectorising(stage: Stage) -> None:
     if stage.count < _FEWEST_VECTOR_CLIENTS:
         raise CannotStageError(f"it has fewer than {_FEWEST_VECTOR_CLIENTS} clients to vectorise")
+
+
+def _check_zero(stage: Stage, code: StageCode) -> None:
     # Every client starts from the zero, so one that is no identity would count many times over.
     zeros = stage.zero, stage.merge(stage.zero, stage.zero)
     if not all(map(np.array_equal, *(values.flatten(zero, code.types.total) for zero in zeros))):
@@ -191,7 +231,8 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
 
     def fused(mode: str, reason: str, key: Hashable) -> Plan:
         static = mode == "jit"
-        loop = _loop(code, key, make_stager, column, capacity if static else None)
+        fixed = capacity if static else None
+        loop = _loop(code, key, lambda: compile_loop(code, make_stager(), column, fixed))
         spare = 1 if static else 1 << (max(1, cores // shards).bit_length() - 1)
         runner = functools.partial(
             Fused, stage, code, column, bytes_before, capacity, loop, static, spare
@@ -212,12 +253,51 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
         return fused("graph", str(obstacle), None)
 
 
+def _lockstep_stager(
+    code: StageCode, jit: bool | None, lockstep: int | None
+) -> LockstepStager | None:
+    """Returns the backend's, if it has one and lockstep is wanted."""
+    if lockstep is False or jit is False or len(code.backends) != 1:
+        return None
+    backend = code.plugins.backends[min(code.backends)].backend
+    if not hasattr(backend, "lockstep_stager"):
+        return None
+    stager: LockstepStager = backend.lockstep_stager()
+    return stager if lockstep or stager.on_accelerator else None
+
+
+def _plan_lockstep(
+    stage: Stage,
+    code: StageCode,
+    stager: LockstepStager,
+    shards: int,
+    jit: bool | None,
+    lockstep: int | None,
+) -> Plan:
+    _stager_factory(code)
+    if not stage.count:
+        raise CannotStageError("there are no clients")
+    if not lockstep:
+        _check_worth_vectorising(stage)
+    _check_zero(stage, code)
+    column = _column(code, values.Zipped(stage.columns, stage.count))
+    _check_jit(code, column, jit)
+    _fix_shapes(column, stage.count, _LARGEST_RAGGED_BATCH[True])
+    bytes_before = column.bytes_before(np.arange(stage.count + 1))
+    lanes = None if lockstep is True else lockstep
+    capacity = lockstep_capacity(code, column, np.diff(bytes_before).max(), lanes)
+    key = ("lockstep", capacity, *(s.sizes for s in column.parts() if isinstance(s, Sequences)))
+    loop = _loop(code, key, lambda: compile_lockstep(code, stager, column, capacity))
+    runner = functools.partial(Lockstep, stage, code, column, bytes_before, capacity, loop, stager)
+    why = "`lockstep` is on" if lockstep else "the backend has an accelerator"
+    reason = f"{why}, and it takes up to {capacity.clients} clients at once"
+    return Plan("lockstep", reason, runner, _even(stage.count, min(shards, stage.count)), False)
+
+
 def _capacity(code: StageCode, bytes_before: Array) -> Capacity:
-    size, largest = _CALL_BYTES, np.diff(bytes_before).max()
-    while size < largest:
-        size *= 4  # In long strides, since each new capacity is compiled anew.
     kept = sum(elements_in(leaf) * leaf.dtype.itemsize for leaf in tensor_leaves(code.types.kept))
-    return Capacity(size, max(1, min(_CALL_CLIENTS, _CALL_BYTES // max(1, kept))))
+    clients = max(1, min(_CALL_CLIENTS, _CALL_BYTES // max(1, kept)))
+    return Capacity(_CALL_BYTES, clients).fitting(np.diff(bytes_before).max())
 
 
 def _check_jit(code: StageCode, column: Column, jit: bool | None) -> None:
@@ -252,16 +332,14 @@ _loops: weakref.WeakKeyDictionary[StageCode, dict[Hashable, Loop]] = weakref.Wea
 _compiling = threading.Lock()
 
 
-def _loop(
-    code: StageCode, key: Hashable, make_stager: Any, column: Column, capacity: Capacity | None
-) -> Loop:
+def _loop(code: StageCode, key: Hashable, compile_it: Callable[[], Any]) -> Loop:
     with _compiling:
         loops = _loops.setdefault(code, {})
         if key not in loops:
             if key is not None and len(loops) >= _MOST_LOOPS_PER_STAGE:
                 raise CannotStageError("its shapes change from call to call")
             try:
-                loops[key] = Loop(compile_loop(code, make_stager(), column, capacity))
+                loops[key] = Loop(compile_it())
             except Exception as error:  # Whatever a backend cannot trace, the interpreter can run.
                 loops[key] = Loop(None, str(error))
     if loops[key].call is None:

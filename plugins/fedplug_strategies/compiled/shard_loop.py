@@ -14,6 +14,9 @@ from fedplug.values import Array
 from fedplug_strategies.compiled.analysis import StageCode
 from fedplug_strategies.compiled.packing import Column, PackedSequence, row_bytes
 
+# The first client, the number of clients and the key.
+HEADER = TensorType(np.int64), TensorType(np.int32), TensorType(np.uint64, [2])
+
 
 @attrs.frozen
 class Capacity:
@@ -26,9 +29,23 @@ class Capacity:
         """Returns the length of a buffer. A buffer of offsets has one more than its rows."""
         return self.bytes // row_bytes(buffer) + 1
 
+    def fitting(self, client_bytes: int) -> "Capacity":
+        """Returns it with room for one such client."""
+        size = self.bytes
+        while size < client_bytes:
+            size *= 4  # In long strides, since each new capacity is compiled anew.
+        return Capacity(size, self.clients)
+
+    def end(self, bytes_before: Array, start: int) -> int:
+        """Returns the end of the clients that fit from `start` on."""
+        limit = bytes_before[start] + self.bytes
+        return min(int(np.searchsorted(bytes_before, limit, "right")) - 1, start + self.clients)
+
 
 @attrs.frozen
-class _StagedEngine:
+class StagedEngine:
+    """Runs local code on a stager's tensors."""
+
     stager: Stager
     static: bool
 
@@ -75,7 +92,7 @@ class _StagedEngine:
             return self.stager.switch(position, branches), []
 
         draws, start = current_draws(), values.flatten(zero, spec)
-        state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, _tensors(spec))
+        state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, carried(spec))
         return values.unflatten(state, spec)
 
     def map(self, sequence: PackedSequence, fn: Closure) -> PackedSequence:
@@ -84,7 +101,8 @@ class _StagedEngine:
         return attrs.evolve(sequence, read=lambda index, size: fn(sequence.read(index, size)))
 
 
-def _tensors(spec: Type) -> list[TensorType]:
+def carried(spec: Type) -> list[TensorType]:
+    """Returns the tensors that hold a value in a loop."""
     if not all(isinstance(leaf, TensorType) for leaf in leaves(spec)):
         raise CannotStageError(f"a loop would have to carry a value of type {spec}")
     return tensor_leaves(spec)
@@ -98,7 +116,7 @@ def compile_loop(
     With a `capacity`, every shape is fixed and the backend may make machine code.
     """
     total_type, kept_type, shared_type = code.types.total, code.types.kept, code.shared_type
-    total_leaves, kept_leaves = _tensors(total_type), _tensors(kept_type)
+    total_leaves, kept_leaves = carried(total_type), carried(kept_type)
     buffers = column.buffers
     if capacity:
         buffers = [TensorType(b.dtype, [capacity.rows(b), *(b.shape or ())[1:]]) for b in buffers]
@@ -106,7 +124,7 @@ def compile_loop(
     def shard(first_client: Any, count: Any, key: Any, *tensors: Any) -> list[Any]:
         given = iter(tensors)
         first = [next(given) for _ in total_leaves]
-        bound = code.on(_StagedEngine(stager, bool(capacity)), values.unflatten(given, shared_type))
+        bound = code.on(StagedEngine(stager, bool(capacity)), values.unflatten(given, shared_type))
         read = column.reader(given, stager)
 
         def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -119,6 +137,5 @@ def compile_loop(
         total, kept = stager.loop(0, count, client, first, total_leaves, kept_leaves, rows)
         return total + kept
 
-    header = TensorType(np.int64), TensorType(np.int32), TensorType(np.uint64, [2])
-    types = [*header, *total_leaves, *_tensors(shared_type), *buffers]
+    types = [*HEADER, *total_leaves, *carried(shared_type), *buffers]
     return stager.jit(shard, types, static=bool(capacity))
