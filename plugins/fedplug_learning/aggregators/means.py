@@ -126,6 +126,6 @@ def _with_scalar(operator: Any) -> Any:
     )
 
 
-_weigh = _with_scalar(lambda x, weight: tf.where(weight == 0, tf.zeros_like(x), x * weight))
+_weigh = _with_scalar(tf.math.multiply_no_nan)
 _divide = _with_scalar(tf.divide)
 _divide_or_zero = _with_scalar(tf.math.divide_no_nan)

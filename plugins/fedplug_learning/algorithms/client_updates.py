@@ -1,6 +1,5 @@
 """What a client sends the server in a round of training."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -135,8 +134,9 @@ def as_floating(tensor: Any) -> Any:
 
 def all_finite(tensors: Sequence[Any]) -> Any:
     """Returns a scalar that is false if any tensor has a NaN or an infinity."""
-    flags = [tf.reduce_all(tf.math.is_finite(t)) for t in tensors if t.dtype.is_floating]
-    return functools.reduce(tf.logical_and, flags)
+    # `t - t` is 0 or NaN. XLA compiles and runs a sum of floats faster than a reduction of flags.
+    sums = [tf.cast(tf.reduce_sum(t - t), tf.float32) for t in tensors if t.dtype.is_floating]
+    return tf.math.is_finite(tf.add_n(sums))
 
 
 def specs_of(arrays: Any) -> Any:

@@ -10,6 +10,7 @@ from fedplug_learning.models.base import (
     BatchOutput,
     FunctionalModel,
     features_and_labels,
+    mean_of,
     trace_on_batch,
 )
 
@@ -97,7 +98,7 @@ class Pass:
             state[position] = tensor
         x, y = features_and_labels(batch, model.batch_type)
         predictions, penalties, after = model.forward(trainable, state, x, self._training)
-        loss = tf.reduce_mean(model.loss(predictions, y))
+        loss = mean_of(model.loss(predictions, y))
         size = tf.shape(tf.nest.flatten(predictions)[0])[0]
         rows = tf.cast(size, tf.float64)
         # The mean of an empty batch is NaN, and must reach neither the tally nor a statistic.

@@ -123,6 +123,12 @@ def features_and_labels(batch: Any, batch_type: fp.Type) -> tuple[Any, Any]:
     return (second, first) if tuple(names) == ("y", "x") else (first, second)
 
 
+def mean_of(losses: Any) -> Any:
+    """Returns the mean. A scalar gains no op, nor does its gradient: each would be compiled."""
+    losses = tf.convert_to_tensor(losses)
+    return losses if losses.shape.rank == 0 else tf.reduce_mean(losses)
+
+
 def trace_on_batch(function: Callable[[Any, Any], None], batch_type: fp.Type) -> None:
     """Calls `function` on symbolic features and labels, for what it finds out or builds."""
     specs = []

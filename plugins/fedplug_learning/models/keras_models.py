@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from fedplug_learning.models.base import Forward, FunctionalModel, batch_type_of, trace_on_batch
+from fedplug_learning.models.base import Forward, FunctionalModel, batch_type_of, mean_of, trace_on_batch
 from fedplug_learning.models.keras_metrics import metrics_functions, named_metrics
 from fedplug_learning.models.weights import ModelWeights
 
@@ -66,8 +66,8 @@ def _total_loss(loss: Any, weights: Any, names: Sequence[str]) -> Callable[[Any,
             )
         if len(output) != len(losses):
             raise ValueError(f"The model has {len(output)} outputs, for {len(losses)} losses.")
-        terms = [scales[k] * fn(label[k], output[k], sample_weight) for k, fn in losses.items()]
-        return tf.add_n([tf.reduce_mean(term) for term in terms])
+        means = {k: mean_of(fn(label[k], output[k], sample_weight)) for k, fn in losses.items()}
+        return tf.add_n([mean if scales[k] == 1 else scales[k] * mean for k, mean in means.items()])
 
     return total
 
