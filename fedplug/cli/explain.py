@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from fedplug import runtime
-from fedplug.cli.programs import Program, Trusted, load_program
+from fedplug.cli.programs import Program, Trusted, load_program, naming
 
 
 def explain(
@@ -20,5 +20,5 @@ def explain(
 ) -> None:
     """Say how a program will run: its passes, its stages, and each client's traffic."""
     computation = load_program(program, trusted)
-    with runtime.deployment(strategy=strategy, num_clients=num_clients):
+    with runtime.deployment(strategy=strategy, num_clients=num_clients), naming(program):
         print(runtime.explain(computation))

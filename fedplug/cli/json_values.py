@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from fedplug.ir.limits import MOST_DEPTH
 from fedplug.types import FederatedType, SequenceType, StructType, TensorType, Type, containers
 from fedplug.types.dtypes import dtype_kind, storage_dtype
+from fedplug.types.shapes import check_declared_shape
+from fedplug.values import from_python
 
+_MOST_PRINTED = 100_000_000
 _NON_FINITE = ("nan", "inf", "-inf")
 # Up to here, a float holds every integer exactly.
 _EXACT = 2**53
@@ -17,12 +21,32 @@ _EXACT = 2**53
 _ERRORS = "surrogateescape"
 
 
-def parse_json(content: bytes, source: str) -> Any:
-    """Returns the JSON in `content`, or raises a ValueError that names its `source`."""
+def read_argument(content: bytes, parameter: Type | None, source: str) -> list[Any]:
+    """Returns the arguments of a call, or raises a ValueError or TypeError that names `source`."""
     try:
-        return json.loads(content, object_pairs_hook=_object)
+        data = json.loads(content, object_pairs_hook=_object)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{source} is not valid JSON: {error}.") from None
+    if parameter is None:
+        if data is not None:
+            raise ValueError(f"The program takes no argument, but {source} holds one.")
+        return []
+    try:
+        _check_depth(data)
+        value = from_json(data, parameter)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Cannot read the argument in {source}: {error}") from None
+    from_python(value, parameter, source)  # The call would refuse it too, but not name the file.
+    return [value]
+
+
+def _check_depth(data: Any) -> None:
+    level = [data]
+    for _ in range(MOST_DEPTH):
+        groups = (each for each in level if type(each) in (list, dict))
+        level = [part for each in groups for part in (each if type(each) is list else each.values())]
+    if level:
+        raise ValueError(f"It is nested too deeply: the limit is {MOST_DEPTH} levels.")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -36,6 +60,7 @@ def from_json(data: Any, spec: Type) -> Any:
     """Returns a Python value for `spec`. What does not fit is left for the call to refuse."""
     match spec, data:
         case TensorType(), {"shape": [*shape]} if len(data) == 1 and _is_empty(shape):
+            check_declared_shape(tuple(shape))
             return np.empty(shape, spec.dtype)
         case TensorType(), _:
             return _elements_from_json(data, dtype_kind(spec.dtype))
@@ -70,6 +95,21 @@ def _elements_from_json(data: Any, kind: str) -> Any:
             if all(isinstance(part, int | float) for part in parts):
                 return complex(*parts)
     return data
+
+
+def check_printable(spec: Type) -> None:
+    """Raises ValueError if a result's type declares more numbers than JSON is fit for."""
+    if (count := _declared_elements(spec)) > _MOST_PRINTED:
+        raise ValueError(
+            f"The result has {count:,} elements, and the limit for JSON is {_MOST_PRINTED:,}. "
+            "Call the program from Python."
+        )
+
+
+def _declared_elements(spec: Type) -> int:
+    if isinstance(spec, TensorType):
+        return math.prod(1 if size is None else size for size in spec.shape or ())
+    return sum(map(_declared_elements, spec.children()))
 
 
 def to_json(value: Any, spec: Type) -> Any:

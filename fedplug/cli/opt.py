@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fedplug.cli.programs import Program, Trusted, load_program
+from fedplug.cli.programs import Program, Trusted, load_program, naming
 from fedplug.compiler import run_passes
 from fedplug.ir.layout import indented
 from fedplug.registry import registry
@@ -40,7 +40,8 @@ def opt(
     chosen = list(map(_parsed, [*passes, *(more or ())]))
     node = load_program(program, trusted).ir
     for name, options in chosen:
-        before, node = node, run_passes(node, name, **options)
+        with naming(program):
+            before, node = node, run_passes(node, name, **options)
         if print_after_all:
             print(f"# After {name}{' (no change)' if node is before else ''}")
             print(indented(node))

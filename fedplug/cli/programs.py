@@ -1,10 +1,12 @@
 """Finds the program that a command line names."""
 
+import contextlib
 import importlib
 import operator
 import pathlib
 import re
 import sys
+from collections.abc import Iterator
 from typing import Annotated, TypeAlias
 
 import typer
@@ -41,6 +43,16 @@ def load_program(text: str, trusted: bool = False) -> Computation:
         ) from None
     except PermissionError as error:
         raise PermissionError(str(error).replace("trusted=True", "--trusted")) from None
+
+
+@contextlib.contextmanager
+def naming(program: str) -> Iterator[None]:
+    """Adds the program's name to any error: some damage shows only when it is compiled or run."""
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"The program is {program}.")
+        raise
 
 
 def _imported(module_name: str, name: str) -> Computation:

@@ -8,14 +8,13 @@ from typing import Annotated, Any
 from typer import Option
 
 from fedplug import ir
-from fedplug.cli.json_values import from_json, parse_json, to_json
-from fedplug.cli.programs import Program, Trusted, load_program
+from fedplug.cli.json_values import check_printable, read_argument, to_json
+from fedplug.cli.programs import Program, Trusted, load_program, naming
 from fedplug.extend.quiet import quiet_start, stdout_to_stderr
 from fedplug.registry import registry
 from fedplug.runtime import deployment
 from fedplug.tracing import Computation
 from fedplug.types import Type
-from fedplug.values import from_python
 
 
 def run(
@@ -42,12 +41,15 @@ def run(
             _start_backends(computation)
         arguments = _arguments(arg, computation.type_signature.parameter)
         try:
-            result = computation(*arguments)
+            with naming(program):
+                check_printable(computation.type_signature.result)
+                result = computation(*arguments)
         except ValueError as error:
             if (advice := "deployment(num_clients=...)") in str(error):
-                raise ValueError(str(error).replace(advice, "--num-clients")) from None
+                error.args = (str(error).replace(advice, "--num-clients"),)
             raise
-    print(json.dumps(to_json(result, computation.type_signature.result)))
+    with naming(program):
+        print(json.dumps(to_json(result, computation.type_signature.result)))
 
 
 def _start_backends(computation: Computation) -> None:
@@ -66,11 +68,4 @@ def _arguments(path: str | None, parameter: Type | None) -> list[Any]:
         content = sys.stdin.buffer.read() if path == "-" else pathlib.Path(path).read_bytes()
     except OSError as error:
         raise type(error)(f"Cannot read {source}: {error.strerror}.") from None
-    data = parse_json(content, source)
-    if parameter is None:
-        if data is not None:
-            raise ValueError(f"The program takes no argument, but {source} holds one.")
-        return []
-    value = from_json(data, parameter)
-    from_python(value, parameter, source)  # The call would refuse it too, but not name the file.
-    return [value]
+    return read_argument(content, parameter, source)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fedplug.cli.programs import Program, Trusted, load_program
+from fedplug.cli.programs import Program, Trusted, load_program, naming
 from fedplug.ir.diagrams import mermaid
 from fedplug.ir.layout import indented
 from fedplug.ir.printing import printable
@@ -26,6 +26,7 @@ def show(
     """Print a program's type and IR, or draw it."""
     computation = load_program(program, trusted)
     if form is Format.MERMAID:
-        print(mermaid(computation.ir))
+        with naming(program):
+            print(mermaid(computation.ir))
     else:
         print(printable(f"# {computation.type_signature}"), indented(computation.ir), sep="\n")

@@ -4,6 +4,7 @@ import functools
 
 from fedplug import ir
 from fedplug.compiler.lowering import lower, lowering_of
+from fedplug.ir.limits import Sizes
 from fedplug.registry import Registry
 from fedplug.registry.records import Implementation, Lowering
 from fedplug.types import FunctionType
@@ -12,11 +13,25 @@ from fedplug.types import FunctionType
 @functools.lru_cache(maxsize=256)
 def check_registered(node: ir.Node, plugins: Registry) -> None:
     """Raises ValueError if `node` needs a URI, a backend or a name that is not there."""
+    sizes = Sizes()
     for part in ir.walk(node):
+        sizes.of_type(part.type_signature)  # Refuses one that would take for ever to go through.
         if isinstance(part, ir.Intrinsic):
             plugins.intrinsics.owner(part.uri)
         elif isinstance(part, ir.Compiled):
             plugins.backends.owner(part.backend)
+    _check_bound(node)
+
+
+def check_well_formed(node: ir.Node, plugins: Registry) -> None:
+    """Raises if a name is unbound or mistyped, or if a registered intrinsic is mistyped."""
+    _check_bound(node)
+    for part in dict.fromkeys(part for part in ir.walk(node) if isinstance(part, ir.Intrinsic)):
+        if part.uri in plugins.intrinsics:
+            _check_type(part, plugins)
+
+
+def _check_bound(node: ir.Node) -> None:
     if unbound := ir.check_references(node):
         names = ", ".join(sorted(unbound))
         raise ValueError(f"The program refers to {names}, which nothing binds.")

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import attrs
 
 from fedplug.ir.building import is_work, let, selection_root, selects_from_placed
+from fedplug.ir.limits import Budget
 from fedplug.ir.nodes import Block, Call, Lambda, Node, Reference, Selection, Struct, require_node
 from fedplug.ir.scopes import NameSupply
 from fedplug.support.recursion import Steps, trampoline
@@ -34,13 +35,20 @@ def inline(node: Node) -> Node:
 
     Each lambda's body becomes one block that binds its calls. Every call still runs as often as it
     did, and in the same order, so this is safe whatever their effects. The type is kept.
+    A program that would grow past the limits is a ValueError.
     """
-    result = trampoline(_Inliner(require_node(node, "the tree")).body(node, {}))
+    return inline_within(node, Budget(require_node(node, "the tree")))
+
+
+def inline_within(node: Node, budget: Budget) -> Node:
+    """Like `inline`, with each node that it visits or makes charged to `budget`."""
+    result = trampoline(_Inliner(node, budget).body(node, {}))
     return node if result == node else result
 
 
 class _Inliner:
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, budget: Budget) -> None:
+        self._spend = budget.spend
         self._names = NameSupply(root.free_variables)
         # For each new name, the locals of the body that binds it.
         self._homes: dict[str | None, _Locals] = {}
@@ -59,6 +67,7 @@ class _Inliner:
         self, node: Node, scope: dict[str, _Known], calls: _Locals, name: str | None
     ) -> Steps[_Known]:
         """Returns what `node` is, after adding the calls it makes. The last may take `name`."""
+        self._spend(node)
         value: _Known = node
         match node:
             case Reference():
@@ -119,6 +128,7 @@ class _Inliner:
 
     def _node(self, value: _Known, spec: Type | None, calls: _Locals) -> Steps[Node]:
         """Returns the node for `value`; of exactly the type `spec`, if one is given."""
+        self._spend(value if isinstance(value, Node) else value.node)
         if isinstance(value, _Tuple):
             struct = spec if isinstance(spec, StructType) else value.node.type_signature
             elements = []

@@ -24,6 +24,7 @@ from fedplug.types.core import named_elements
 from fedplug.values import Array, from_python, infer_type
 
 _CLOSED: frozenset[str] = frozenset()
+_MOST_WRITTEN_OUT = 4096
 
 
 @attrs.frozen(eq=False, repr=False, init=False, match_args=False)
@@ -168,25 +169,42 @@ class Intrinsic(_Named):
 
 
 class Literal(Node):
-    """A constant tensor."""
+    """A constant tensor. A large one whose elements are all the same holds only one of them."""
 
-    __slots__ = ("value",)
+    __slots__ = ("is_repeated", "value")
     value: Array
+    is_repeated: bool
 
     def __init__(self, value: Any, type: Any = None) -> None:
         spec = infer_type(value) if type is None else to_type(type)
         if not isinstance(spec, TensorType):
             raise TypeError(f"A literal is a tensor, not {spec}.")
         array = from_python(value, spec, "a literal")
-        content = tuple(array.flat) if array.dtype.hasobject else array.tobytes()
-        if isinstance(content, bytes):
+        content: Hashable
+        if array.dtype.hasobject:
+            content, repeated = tuple(array.flat), False
+        else:
+            content, repeated = _stored(array)
             # A view of the bytes is read-only, and apart from the caller's array.
-            array = array.__class__(array.shape, array.dtype, content)
+            strides = (0,) * array.ndim if repeated else None
+            array = array.__class__(array.shape, array.dtype, content, strides=strides)
         array.flags.writeable = False
-        self._set(spec, (array.shape, content), value=array)
+        self._set(spec, (array.shape, content), value=array, is_repeated=repeated)
 
     def arguments(self) -> tuple[Any, ...]:
         return self.value[()], self.type_signature
+
+
+def _stored(array: Array) -> tuple[bytes, bool]:
+    """Returns an array's bytes, or those of one element that it repeats; and which."""
+    if array.size <= _MOST_WRITTEN_OUT:
+        return array.tobytes(), False
+    first = array.flat[:1].tobytes()
+    if not any(array.strides):
+        return first, True
+    content = array.tobytes()
+    repeated = content.startswith(memoryview(content)[len(first) :])
+    return first if repeated else content, repeated
 
 
 class Placement(Node):

@@ -56,6 +56,8 @@ def compact_pieces(node: Node) -> list[str | Node]:
     match node:
         case Reference(name=text) | Data(uri=text) | Intrinsic(uri=text):
             return [text]
+        case Literal(is_repeated=True):
+            return [f"full({list(node.value.shape)}, {node.value.flat[0]!s})"]
         case Literal():
             return [str(node.value[()])]
         case Placement():

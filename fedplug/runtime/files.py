@@ -1,13 +1,18 @@
 """Programs as files."""
 
+import io
 import os
 import pathlib
 import secrets
 
 from fedplug import ir
+from fedplug.compiler.checks import check_well_formed
+from fedplug.ir.limits import MOST_BYTES
 from fedplug.registry import registry
 from fedplug.registry.protocols import Effect
 from fedplug.tracing import Computation
+
+_CHUNK_BYTES = 2**20
 
 
 def save(computation: Computation, path: str | os.PathLike[str]) -> None:
@@ -39,14 +44,16 @@ def load(path: str | os.PathLike[str], trusted: bool = False) -> Computation:
     """Reads a program that fedplug or TensorFlow Federated saved.
 
     Unless it is `trusted`, one that could reach files, the network or Python is a PermissionError.
+    One that is damaged, or past the limits on size, is a ValueError or a TypeError.
     """
     from google.protobuf.message import DecodeError  # Protobuf loads only if it is needed.
 
     from fedplug.serialization import computation_pb2
 
-    content = pathlib.Path(path).read_bytes()
     try:
-        computation = Computation.from_proto(computation_pb2.Computation.FromString(content))
+        proto = computation_pb2.Computation.FromString(_read(pathlib.Path(path)))
+        computation = Computation.from_proto(proto, trusted)
+        check_well_formed(computation.ir, registry())
         unsafe = [] if trusted else _unsafe_ops(computation.ir)
     except (DecodeError, TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
@@ -57,6 +64,17 @@ def load(path: str | os.PathLike[str], trusted: bool = False) -> Computation:
             "the network or Python. If you trust its author, load it with trusted=True."
         )
     return computation
+
+
+def _read(path: pathlib.Path) -> bytes:
+    content = io.BytesIO()
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        # A pipe or a device tells no size, and may never end.
+        while max(size, content.tell()) <= MOST_BYTES:
+            if not content.write(file.read(_CHUNK_BYTES)):
+                return content.getvalue()
+    raise ValueError("The file is larger than the limit, which is 2 GiB.")
 
 
 def _unsafe_ops(node: ir.Node) -> list[str]:

@@ -9,12 +9,23 @@ from fedplug.executors import LocalExecutor
 from fedplug.ir.flow import Flow
 from fedplug.registry.protocols import Effect
 from fedplug.support.recursion import Steps, trampoline
-from fedplug.types import FederatedType, FunctionType, Type, contains
+from fedplug.types import FederatedType, FunctionType, TensorType, Type, contains
+from fedplug.types.shapes import num_elements_in_shape
+
+# Explaining a program must not take the memory that running it would.
+_MOST_COMPUTED = 2**16
 
 
 def unknown(spec: Type) -> Any:
     """Returns a represented value with None for each leaf."""
     return values.unflatten(itertools.repeat(None), spec)
+
+
+def _is_large(spec: Type) -> bool:
+    if not isinstance(spec, TensorType):
+        return False
+    count = num_elements_in_shape(spec.shape)
+    return count is None or count > _MOST_COMPUTED
 
 
 class Foresight:
@@ -65,6 +76,7 @@ class Foresight:
         return self._effects.of_evaluating(node) is Effect.NONE and not any(
             isinstance(part, ir.Compiled | ir.Data)
             or contains(part.type_signature, FederatedType)
+            or (isinstance(part, ir.Call) and contains(part.type_signature, _is_large))
             or (isinstance(part, ir.Reference) and contains(part.type_signature, FunctionType))
             for part in ir.walk(node)
         )

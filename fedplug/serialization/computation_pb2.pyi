@@ -46,7 +46,7 @@ DT_UINT32: DataType
 DT_UINT64: DataType
 
 class Computation(_message.Message):
-    __slots__ = ("type", "tensorflow", "intrinsic", "block", "reference", "call", "struct", "selection", "data", "placement", "xla", "literal", "payload")
+    __slots__ = ("type", "tensorflow", "intrinsic", "block", "reference", "call", "struct", "selection", "data", "placement", "xla", "literal", "payload", "format_version")
     TYPE_FIELD_NUMBER: _ClassVar[int]
     TENSORFLOW_FIELD_NUMBER: _ClassVar[int]
     INTRINSIC_FIELD_NUMBER: _ClassVar[int]
@@ -61,6 +61,7 @@ class Computation(_message.Message):
     XLA_FIELD_NUMBER: _ClassVar[int]
     LITERAL_FIELD_NUMBER: _ClassVar[int]
     PAYLOAD_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     type: Type
     tensorflow: TensorFlow
     intrinsic: Intrinsic
@@ -74,7 +75,8 @@ class Computation(_message.Message):
     xla: Xla
     literal: Literal
     payload: Payload
-    def __init__(self, type: _Optional[_Union[Type, _Mapping]] = ..., tensorflow: _Optional[_Union[TensorFlow, _Mapping]] = ..., intrinsic: _Optional[_Union[Intrinsic, _Mapping]] = ..., block: _Optional[_Union[Block, _Mapping]] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., struct: _Optional[_Union[Struct, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., data: _Optional[_Union[Data, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., xla: _Optional[_Union[Xla, _Mapping]] = ..., literal: _Optional[_Union[Literal, _Mapping]] = ..., payload: _Optional[_Union[Payload, _Mapping]] = ..., **kwargs) -> None: ...
+    format_version: int
+    def __init__(self, type: _Optional[_Union[Type, _Mapping]] = ..., tensorflow: _Optional[_Union[TensorFlow, _Mapping]] = ..., intrinsic: _Optional[_Union[Intrinsic, _Mapping]] = ..., block: _Optional[_Union[Block, _Mapping]] = ..., reference: _Optional[_Union[Reference, _Mapping]] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., struct: _Optional[_Union[Struct, _Mapping]] = ..., selection: _Optional[_Union[Selection, _Mapping]] = ..., data: _Optional[_Union[Data, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., xla: _Optional[_Union[Xla, _Mapping]] = ..., literal: _Optional[_Union[Literal, _Mapping]] = ..., payload: _Optional[_Union[Payload, _Mapping]] = ..., format_version: _Optional[int] = ..., **kwargs) -> None: ...
 
 class Lambda(_message.Message):
     __slots__ = ("parameter_name", "result")

@@ -1,17 +1,21 @@
 """Nodes as messages."""
 
+from collections.abc import Callable
+
 from google.protobuf.message import DecodeError, Message
 
 from fedplug import ir
+from fedplug.ir.limits import check_size
 from fedplug.ir.traversal import depth
 from fedplug.serialization import computation_pb2 as pb
 from fedplug.serialization.type_protos import read_array, read_type, write_array, write_type
-from fedplug.types import FunctionType, PlacementLiteral
+from fedplug.types import FunctionType, PlacementLiteral, Type
 
 # Backends whose payload is a message with an arm of its own.
 _ARMS = ("tensorflow", "xla")
 # Protobuf reads 100 levels of messages, and a node takes at least two.
 _MOST_DEPTH = 50
+FORMAT_VERSION = 1
 
 
 def to_proto(node: ir.Node) -> pb.Computation:
@@ -26,6 +30,7 @@ def to_proto(node: ir.Node) -> pb.Computation:
 def _readable(node: ir.Node) -> pb.Computation | None:
     if depth(node) > _MOST_DEPTH:
         return None
+    check_size(node)
     proto = pb.Computation()
     _write(node, proto)
     try:
@@ -79,10 +84,37 @@ def _write(node: ir.Node, out: pb.Computation) -> None:
 
 
 def from_proto(proto: pb.Computation) -> ir.Node:
-    """Returns the node in a message. URIs and references are not checked."""
+    """Returns the node in a message. Its size is checked, and its URIs and references are not."""
     if not isinstance(proto, pb.Computation):
         raise TypeError(f"Expected a Computation message, but got {type(proto).__name__}.")
-    spec = read_type(proto.type)
+    if proto.format_version > FORMAT_VERSION:
+        raise ValueError(
+            f"The program has format version {proto.format_version}, and this fedplug reads up to "
+            f"{FORMAT_VERSION}. Upgrade fedplug."
+        )
+    node = _Reader().read(proto)
+    check_size(node)
+    return node
+
+
+class _Reader:
+    def __init__(self) -> None:
+        # Most types recur, and one object for each is quicker to read and to compare.
+        self._types: dict[bytes, Type] = {}
+        self._depth = 0
+
+    def read(self, proto: pb.Computation) -> ir.Node:
+        self._depth += 1
+        if self._depth > _MOST_DEPTH:
+            raise ValueError(f"The program is nested too deeply: the limit is {_MOST_DEPTH} nodes.")
+        if (key := proto.type.SerializeToString()) not in self._types:
+            self._types[key] = read_type(proto.type)
+        node = _node(proto, self._types[key], self.read)
+        self._depth -= 1
+        return node
+
+
+def _node(proto: pb.Computation, spec: Type, read: Callable[[pb.Computation], ir.Node]) -> ir.Node:
     node: ir.Node
     match arm := proto.WhichOneof("computation"):
         case "reference":
@@ -102,17 +134,20 @@ def from_proto(proto: pb.Computation) -> ir.Node:
             node = ir.Placement(PlacementLiteral(proto.placement.uri))
         case "lambda" if isinstance(spec, FunctionType):
             function = getattr(proto, "lambda")
-            node = ir.Lambda(function.parameter_name, spec.parameter, from_proto(function.result))
+            node = ir.Lambda(function.parameter_name, spec.parameter, read(function.result))
         case "block":
-            bound = [(local.name, from_proto(local.value)) for local in proto.block.local]
-            node = ir.Block(bound, from_proto(proto.block.result))
+            bound = [(local.name, read(local.value)) for local in proto.block.local]
+            node = ir.Block(bound, read(proto.block.result))
         case "call":
-            argument = from_proto(proto.call.argument) if proto.call.HasField("argument") else None
-            node = ir.Call(from_proto(proto.call.function), argument)
+            argument = read(proto.call.argument) if proto.call.HasField("argument") else None
+            node = ir.Call(read(proto.call.function), argument)
         case "struct":
-            node = ir.Struct((item.name, from_proto(item.value)) for item in proto.struct.element)
+            node = ir.Struct((item.name, read(item.value)) for item in proto.struct.element)
         case "selection":
-            node = ir.Selection(from_proto(proto.selection.source), index=proto.selection.index)
+            node = ir.Selection(read(proto.selection.source), index=proto.selection.index)
         case _:
-            raise TypeError(f"The message holds no computation of its type, {spec}.")
+            raise TypeError(
+                f"The message holds no computation of its type, {spec}. "
+                "It is damaged, or from a newer fedplug."
+            )
     return ir.widen(node, spec)

@@ -1,7 +1,10 @@
 """Types and arrays as messages."""
 
+import functools
+
 import numpy as np
 
+from fedplug.ir.limits import MOST_DEPTH
 from fedplug.serialization import computation_pb2 as pb
 from fedplug.types import (
     STRING,
@@ -27,6 +30,7 @@ _LISTED_AS = {
     "complex64": np.float32,
     "complex128": np.float64,
 }
+_CHUNK = 2**16
 
 
 def _dtype_number(dtype: DType) -> pb.DataType:
@@ -81,25 +85,28 @@ def write_type(spec: Type, out: pb.Type) -> None:
             out.placement.SetInParent()
 
 
-def read_type(proto: pb.Type) -> Type:
+def read_type(proto: pb.Type, depth: int = 1) -> Type:
     """Returns the type in a message."""
+    if depth > MOST_DEPTH:
+        raise ValueError(f"A type is nested too deeply: the limit is {MOST_DEPTH} levels.")
+    read = functools.partial(read_type, depth=depth + 1)
     match proto.WhichOneof("type"):
         case "tensor":
             shape = [None if size == -1 else size for size in proto.tensor.dims]
             dtype = _read_dtype(proto.tensor.dtype)
             return TensorType(dtype, None if proto.tensor.unknown_rank else shape)
         case "struct":
-            return StructType((item.name, read_type(item.value)) for item in proto.struct.element)
+            return StructType((item.name, read(item.value)) for item in proto.struct.element)
         case "sequence":
-            return SequenceType(read_type(proto.sequence.element))
+            return SequenceType(read(proto.sequence.element))
         case "function":
             function = proto.function
-            parameter = read_type(function.parameter) if function.HasField("parameter") else None
-            return FunctionType(parameter, read_type(function.result))
+            parameter = read(function.parameter) if function.HasField("parameter") else None
+            return FunctionType(parameter, read(function.result))
         case "federated":
             placed = proto.federated
             placement = PlacementLiteral(placed.placement.value.uri)
-            return FederatedType(read_type(placed.member), placement, placed.all_equal)
+            return FederatedType(read(placed.member), placement, placed.all_equal)
         case "abstract":
             return AbstractType(proto.abstract.label)
         case "placement":
@@ -113,18 +120,25 @@ def write_array(array: Array, out: pb.Array) -> None:
     out.dtype = _dtype_number(array.dtype)
     out.shape.dim.extend(array.shape)
     items = array.ravel().view(_LISTED_AS[name]) if name in _LISTED_AS else array.ravel()
-    getattr(out, f"{name}_list").value.extend(items.tolist())
+    listed = getattr(out, f"{name}_list")
+    listed.SetInParent()
+    # As Python's objects, the elements take many times their own size.
+    for start in range(0, len(items), _CHUNK):
+        listed.value.extend(items[start : start + _CHUNK].tolist())
 
 
 def read_array(proto: pb.Array) -> Array:
     """Returns the array in a message."""
     dtype = _read_dtype(proto.dtype)
     name = dtype_name(dtype)
-    items = list(getattr(proto, f"{name}_list").value)
-    if dtype == STRING:
-        flat = np.array(items, object)
-    elif proto.HasField("content"):
-        flat = np.frombuffer(proto.content, dtype)
-    else:
-        flat = np.array(items, _LISTED_AS.get(name, dtype)).view(dtype)
-    return flat.reshape(tuple(proto.shape.dim))
+    items = getattr(proto, f"{name}_list").value
+    try:
+        if dtype == STRING:
+            flat = np.array(list(items), object)
+        elif proto.HasField("content"):
+            flat = np.frombuffer(proto.content, dtype)
+        else:
+            flat = np.fromiter(items, _LISTED_AS.get(name, dtype), len(items)).view(dtype)
+        return flat.reshape(tuple(proto.shape.dim))
+    except (OverflowError, ValueError) as error:
+        raise ValueError(f"A literal of {name} is damaged: {error}.") from None

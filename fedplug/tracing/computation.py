@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from fedplug import ir as nodes
 from fedplug.ir.equality import without_containers
 from fedplug.ir.layout import indented
+from fedplug.ir.outlines import Outline, check_growth
+from fedplug.registry import registry
 from fedplug.tracing.arguments import Body, name_of, pack_arguments
 from fedplug.tracing.context import Context, check_within, current_context
 from fedplug.types import FunctionType, StructType, Type, to_type
@@ -44,11 +46,18 @@ class Computation:
         return cls(node)
 
     @classmethod
-    def from_proto(cls, proto: "computation_pb2.Computation") -> "Computation":
-        """Returns the computation in a message. Its URIs are checked only when it is called."""
+    def from_proto(
+        cls, proto: "computation_pb2.Computation", trusted: bool = False
+    ) -> "Computation":
+        """Returns the computation in a message. Its URIs are checked only when it is called.
+
+        One past the limits is a ValueError. If it is `trusted`, its payloads are not looked into.
+        """
         from fedplug import serialization  # Protobuf loads only if it is needed.
 
-        return cls(serialization.from_proto(proto))
+        computation = cls(serialization.from_proto(proto))
+        check_growth(computation.ir, {} if trusted else _outlines(computation.ir))
+        return computation
 
     @property
     def ir(self) -> nodes.Node:
@@ -94,6 +103,16 @@ class Computation:
         title = html.escape(f"{getattr(self, '__name__', 'Computation')}: {self._type}")
         body = html.escape("\n".join(lines))
         return f"<pre><b>{title}</b>\n{body}</pre>"
+
+
+def _outlines(root: nodes.Node) -> dict[nodes.Node, Outline]:
+    backends = registry().backends
+    found: dict[nodes.Node, Outline] = {}
+    for node in nodes.walk(root):
+        if isinstance(node, nodes.Compiled) and node.backend in backends and node not in found:
+            backend = backends[node.backend].backend
+            found[node] = backend.outline(node) if hasattr(backend, "outline") else {}
+    return found
 
 
 class Polymorphic(abc.ABC):

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _DTYPE = "|".join(sorted([*DTYPE_NAMES, "str"], key=len, reverse=True))
 _MOST_NESTING = 100
+_MOST_QUOTED = 300
 
 
 def parse_type(text: str) -> Type:
@@ -50,8 +51,9 @@ class _Parser:
         return self.accept(pattern) or self.fail(what)
 
     def fail(self, what: str) -> NoReturn:
+        text = self._text if len(self._text) <= _MOST_QUOTED else f"{self._text[:_MOST_QUOTED]}..."
         raise ValueError(
-            f"Cannot read the type {self._text!r}: expected {what} at column {self._position + 1}."
+            f"Cannot read the type {text!r}: expected {what} at column {self._position + 1}."
         )
 
     def function_or_type(self) -> Type:
@@ -103,7 +105,7 @@ class _Parser:
         return name[1] if name else None, self.type()
 
     def size(self) -> int | None:
-        size = self.expect(r"(\d+|\?)", "a size or '?'")[1]
+        size = self.expect(r"([0-9]{1,19}\b|\?)", "a size or '?'")[1]
         return None if size == "?" else int(size)
 
     def placement(self) -> PlacementLiteral:

@@ -8,6 +8,9 @@ import numpy as np
 
 Shape: TypeAlias = tuple[int | None, ...] | None
 
+MOST_ELEMENTS = 2**30
+MOST_RANK = 32
+
 
 def is_shape(spec: object) -> bool:
     """Tells whether `spec` is written as a shape is."""
@@ -28,6 +31,17 @@ def to_shape(shape: Any) -> Shape:
     if any(dim is not None and dim < 0 for dim in dims):
         raise ValueError(f"The shape {dims} has a negative size. Use None for an unknown one.")
     return dims
+
+
+def check_declared_shape(shape: Shape) -> None:
+    """Raises ValueError if a shape from a file is past the limits. Sizes of 0 count as 1."""
+    if len(shape or ()) > MOST_RANK:
+        raise ValueError(f"A tensor has rank {len(shape or ()):,}, and the limit is {MOST_RANK}.")
+    if math.prod(size or 1 for size in shape or ()) > MOST_ELEMENTS:
+        raise ValueError(
+            f"A tensor of shape {list(shape or ())} is too large: "
+            f"the limit is {MOST_ELEMENTS:,} elements."
+        )
 
 
 def shape_fits(shape: Shape, target: Shape) -> bool:

@@ -38,7 +38,7 @@ def _limit(spec: TensorType, highest: bool) -> Any:
         limit: Any = np.iinfo(spec.dtype).max if highest else np.iinfo(spec.dtype).min
     else:
         limit = np.inf if highest else -np.inf
-    return np.full([size or 0 for size in spec.shape or ()], limit, spec.dtype)
+    return np.broadcast_to(np.full((), limit, spec.dtype), [n or 0 for n in spec.shape or ()])
 
 
 def _extreme(value: Value, choose: IntrinsicFunction, start_highest: bool) -> Value:

@@ -157,4 +157,4 @@ def generic_zero(spec: Type) -> Any:
         return tuple(map(generic_zero, spec))
     if not (isinstance(spec, TensorType) and is_static(spec) and is_made_of(spec, "numeric")):
         raise TypeError(f"{spec} has no zero: only numbers of a known shape do.")
-    return np.zeros([size or 0 for size in spec.shape or ()], spec.dtype)
+    return np.broadcast_to(np.zeros((), spec.dtype), [size or 0 for size in spec.shape or ()])

@@ -2,6 +2,7 @@
 
 A checkpoint is a ZIP file, whose checksums show damage. Its `manifest.json` has the format's
 version, the caller's metadata and the state's tree. Each array is a member of little-endian bytes.
+Nothing is compressed, so a state is never larger than its file.
 """
 
 import base64
@@ -12,7 +13,6 @@ import operator
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 import fedplug
+from fedplug.ir.limits import MOST_DEPTH
 from fedplug.types import containers
 from fedplug.values import Array, from_python, to_python
 from fedplug_learning.files import explained, remove_partial_files, written_whole
@@ -31,9 +32,10 @@ FORMAT_VERSION = 1
 _FORMAT = "fedplug-checkpoint"
 _MANIFEST = "manifest.json"
 _FILE_NAME = re.compile(r"checkpoint-([0-9]+)\.zip")
+_DTYPE_NAME = re.compile(r"[a-z]{3}\w+(\[\w+\])?")
 # What zipfile, json and NumPy raise for bytes that are not what they expect.
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError),
+    *(zipfile.BadZipFile, EOFError, OSError),
     *(LookupError, OverflowError, RuntimeError, TypeError, ValueError),
 )
 
@@ -65,8 +67,8 @@ def load(path: str | os.PathLike[str], structure: Any = None) -> Any:
 
     With no `structure`, it comes as tuples and `OrderedDict`s.
     """
-    with _opened(path) as (archive, manifest):
-        state = _decoded(manifest["state"], archive)
+    with _opened(path) as (members, manifest):
+        state = _decoded(manifest["state"], members)
     try:
         if isinstance(structure, fedplug.Type):
             return to_python(from_python(state, structure, "the state"), structure)
@@ -125,12 +127,29 @@ class CheckpointManager:
         return (self.load(versions[-1], structure), versions[-1]) if versions else (None, 0)
 
 
+class _Members:
+    """Reads no more than the file holds: members may overlap, or be asked for again and again."""
+
+    def __init__(self, archive: zipfile.ZipFile, file_size: int) -> None:
+        self._archive, self._left = archive, file_size
+
+    def read(self, name: str) -> bytes:
+        member = self._archive.getinfo(name)
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError(f"{name} is compressed, and a checkpoint's members never are")
+        self._left -= max(member.file_size, member.compress_size)
+        if self._left < 0:
+            raise ValueError("it declares more bytes than it has")
+        return self._archive.read(member)
+
+
 @contextlib.contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[zipfile.ZipFile, Any]]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[_Members, Any]]:
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
-                manifest = json.loads(archive.read(_MANIFEST))
+                members = _Members(archive, os.fstat(file.fileno()).st_size)
+                manifest = json.loads(members.read(_MANIFEST))
                 if manifest["format"] != _FORMAT:
                     raise ValueError(f"its format is {manifest['format']!r}")
                 if manifest["version"] > FORMAT_VERSION:
@@ -138,7 +157,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[zipfile.ZipFile, Any
                         f"{path} has format version {manifest['version']}, and this fedplug reads "
                         f"up to {FORMAT_VERSION}. Upgrade fedplug."
                     )
-                yield archive, manifest
+                yield members, manifest
         except CheckpointError:
             raise
         except _DAMAGE as error:
@@ -180,11 +199,14 @@ def _encoded(value: Any, arrays: list[Array], place: str) -> Any:
     return {"shape": array.shape, "dtype": array.dtype.name, "array": len(arrays) - 1}
 
 
-def _decoded(node: Any, archive: zipfile.ZipFile) -> Any:
+def _decoded(node: Any, members: _Members, depth: int = 1) -> Any:
+    if depth > MOST_DEPTH:
+        raise ValueError(f"its state is nested deeper than the limit of {MOST_DEPTH} levels")
     if node is None:
         return None
     if "elements" in node:
-        names, elements = node["names"], [_decoded(each, archive) for each in node["elements"]]
+        names: Any = containers.checked_names(node["names"])
+        elements = [_decoded(each, members, depth + 1) for each in node["elements"]]
         pairs = list(zip(names, elements, strict=True))
         if not any(names):
             return tuple(elements)
@@ -195,8 +217,10 @@ def _decoded(node: Any, archive: zipfile.ZipFile) -> Any:
     else:
         import ml_dtypes  # noqa: F401  It teaches NumPy the name bfloat16.
 
+        if not _DTYPE_NAME.fullmatch(node["dtype"]):  # NumPy reads a whole language of layouts.
+            raise ValueError(f"{node['dtype']!r:.40} names no dtype")
         dtype = np.dtype(node["dtype"]).newbyteorder("<")
-        array = np.frombuffer(archive.read(f"arrays/{node['array']}"), dtype).copy()
+        array = np.frombuffer(members.read(f"arrays/{node['array']}"), dtype).copy()
     return array.reshape(node["shape"]) if node["shape"] else array.reshape(())[()]
 
 

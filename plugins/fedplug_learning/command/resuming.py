@@ -14,6 +14,8 @@ from fedplug_learning.data.examples import Population
 # Rounds run for this many times as long as a checkpoint took, before the next is written.
 _WORK_PER_CHECKPOINT = 50
 _KEPT = 2
+# Of the run folder's format.
+_VERSION = 1
 _FILES = {"data_sha256": "other data", "model_sha256": "another model"}
 
 
@@ -28,6 +30,7 @@ class Journal:
         self._saved = max(self._manager.get_versions(), default=0)
         model = options.model and hashlib.sha256(options.model.read_bytes()).hexdigest()
         self._recipe = {
+            "version": _VERSION,
             "options": {**options.recipe(), "--strategy": strategy},
             "data_sha256": population.digest(),
             "model_sha256": model,
@@ -39,8 +42,14 @@ class Journal:
             raise ValueError(
                 f"{folder.path} is at round {self._saved}, so --rounds cannot be {options.rounds}."
             )
-        rows = checkpoints.metadata(self._manager.path(self._saved))["rows"] if self._saved else []
-        self.earlier = [Metrics(*row) for row in rows]
+        self.earlier = self._saved_rows() if self._saved else []
+
+    def _saved_rows(self) -> list[Metrics]:
+        path = self._manager.path(self._saved)
+        try:
+            return [Metrics(*row) for row in checkpoints.metadata(path)["rows"]]
+        except (KeyError, TypeError):
+            raise ValueError(f"{path} is no checkpoint of `fedplug train`.") from None
 
     def _check_same_run(self) -> None:
         folder, cannot = self._folder, f"Cannot resume the run in {self._folder.path}"
@@ -53,9 +62,12 @@ class Journal:
             return
         try:
             then = json.loads(folder.recipe_path.read_bytes())
-            options, files = dict(then["options"]), {name: then[name] for name in _FILES}
-        except (ValueError, LookupError, TypeError):
+            if not (newer := dict(then).get("version", 1) > _VERSION):
+                options, files = dict(then["options"]), {name: then[name] for name in _FILES}
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise ValueError(f"{cannot}: its {folder.recipe_path.name} is damaged.") from None
+        if newer:
+            raise ValueError(f"{cannot}: a newer fedplug wrote it. Upgrade fedplug.")
         now = json.loads(json.dumps(self._recipe))
         differences = [
             f"{name} {_shown(options.get(name))}, not {_shown(value)}"
