@@ -92,8 +92,9 @@ def _mean(_: fp.Computation, absent: fp.Value, value: Any) -> Any:
 
 
 def _collect(_: fp.Computation, absent: fp.Value, value: fp.Value) -> Any:
-    rows = fp.federated_collect(fp.federated_zip((absent, value)))
-    return fp.federated_map(fp.federated_computation(lambda r: sequence_present(r)), rows)
+    # They are collected apart, since a zip at the clients costs Python for each of them.
+    both = fp.federated_collect(absent), fp.federated_collect(value)
+    return fp.federated_map(fp.federated_computation(lambda f, v: sequence_present(f, v)), both)
 
 
 _MASKED: dict[str, Callable[[fp.Computation, fp.Value, fp.Value], Any]] = {

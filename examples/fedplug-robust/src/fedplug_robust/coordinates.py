@@ -31,7 +31,8 @@ def central_mean(xp: Any, rows: Any, trim: Any) -> Any:
     count = count_clients(rows)
     # Rounded first, since 0.07 * 100 is a little more than 7.
     cut = min(math.ceil(round(float(trim) * count, 6)), (count - 1) // 2)
-    kept = xp.sort(_tamed(xp, xp.astype(rows, xp.float64)), axis=0)[cut : count - cut]
+    tame = rows if xp.all(xp.isfinite(rows)) else _tamed(xp, xp.astype(rows, xp.float64))
+    kept = xp.astype(xp.sort(tame, axis=0)[cut : count - cut], xp.float64)
     # Divided first, since the sum of huge values may overflow where their mean does not.
     return xp.astype(xp.sum(kept / kept.shape[0], axis=0), rows.dtype)
 
