@@ -56,10 +56,11 @@ class Strategy(Protocol):
 class Backend(Protocol):
     """Runs one kind of payload. It takes any random numbers from `next_key(payload)`.
 
-    Four methods are optional. `stager() -> Stager` lets it be fused, and with that,
+    Five methods are optional. `stager() -> Stager` lets it be fused, and with that,
     `lockstep_stager() -> LockstepStager` lets it run many clients at once. `unsafe_ops(payload)`
     names what `load` should refuse, which is otherwise any payload whose effect is unknown.
     `drain(sequences, element_type)` reads its own kind of lazy sequence quickly, or returns None.
+    `outline(payload) -> ir.outlines.Outline` lists a payload's functions, for the limits on size.
     """
 
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
