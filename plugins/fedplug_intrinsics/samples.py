@@ -7,6 +7,8 @@ import numpy as np
 from fedplug import CLIENTS, Computation, FederatedType, Value, federated_computation, parse_type
 from fedplug_intrinsics import api
 
+__all__ = ["at_each_client", "programs"]
+
 
 def programs() -> list[Computation]:
     """Returns programs that take any small positive numbers, with any number of clients."""

@@ -6,7 +6,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from fedplug_learning.models.base import Forward, FunctionalModel, batch_type_of, mean_of, trace_on_batch
+from fedplug_learning.models.base import (
+    Forward,
+    FunctionalModel,
+    batch_type_of,
+    mean_of,
+    trace_on_batch,
+)
 from fedplug_learning.models.keras_metrics import metrics_functions, named_metrics
 from fedplug_learning.models.weights import ModelWeights
 

@@ -77,7 +77,9 @@ def compile_lockstep(
     def chunk(first_client: Any, count: Any, key: Any, *tensors: Any) -> list[Any]:
         given = iter(tensors)
         total, zero = ([next(given) for _ in total_leaves] for _ in range(2))
-        bound = code.on(_LaneEngine(stager=stager, static=True), values.unflatten(given, code.shared_type))
+        bound = code.on(
+            _LaneEngine(stager=stager, static=True), values.unflatten(given, code.shared_type)
+        )
         read = column.reader(iter(arenas.regions(column, next(given), list(given))), stager)
 
         def client(lane: Any) -> list[Any]:
