@@ -5,6 +5,7 @@ call for each. Any `Sequence` is a valid list of rows; these are the ones that a
 """
 
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -62,12 +63,15 @@ def as_zipped(rows: Sequence[Any], width: int) -> Zipped:
     """Returns structs of `width` elements by column."""
     if isinstance(rows, Zipped):
         return rows
-    return Zipped(tuple([row[index] for row in rows] for index in range(width)), len(rows))
+    columns = (list(map(operator.itemgetter(index), rows)) for index in range(width))
+    return Zipped(tuple(columns), len(rows))
 
 
 def as_nested(rows: Sequence[Iterable[Any]]) -> Nested:
     """Returns sequences laid end to end, reading any that are lazy."""
     if isinstance(rows, Nested):
         return rows
-    lists = [row if isinstance(row, list | tuple) else list(row) for row in rows]
+    lists: Sequence[Any] = rows
+    if not set(map(type, rows)) <= {list, tuple}:
+        lists = [row if isinstance(row, list | tuple) else list(row) for row in rows]
     return Nested(list(itertools.chain.from_iterable(lists)), offsets_of(map(len, lists)))

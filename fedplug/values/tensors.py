@@ -70,7 +70,8 @@ def _numbers(value: Any, dtype: DType) -> Array:
         return array.astype(dtype)
     with np.errstate(over="ignore"):
         converted = array.astype(dtype)
-    if (overflowed := np.isinf(converted) & np.isfinite(array)).any():
+    infinite = np.isinf(converted)
+    if np.count_nonzero(infinite) and (overflowed := infinite & np.isfinite(array)).any():
         raise TypeError(f"{array[overflowed][0]} is out of range for {dtype_name(dtype)}")
     return converted
 

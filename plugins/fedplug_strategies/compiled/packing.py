@@ -5,7 +5,9 @@ offsets, and a sequence as offsets into its elements.
 """
 
 import abc
+import contextlib
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence, Set, Sized
 from typing import Any, TypeAlias
 
@@ -17,6 +19,10 @@ from fedplug.extend import CannotStageError, Stager
 from fedplug.values import Array
 
 _INDICES = TensorType(np.int32, [None])
+# NumPy gives up the GIL for each array that it copies. Threads that copy arrays under this size
+# at once spend longer in waking each other than in copying, so they take turns.
+_SMALL_ARRAY_BYTES = 1 << 18
+_turn = threading.Lock()
 
 # The batch sizes that a sequence is compiled for, or None where sizes are left unknown.
 Sizes: TypeAlias = tuple[int, ...] | None
@@ -38,14 +44,20 @@ class Column(abc.ABC):
     """Many values of one type. `buffers` are the types of the arrays that hold them."""
 
     buffers: list[TensorType]
+    # The mean size of the arrays that it copies one by one, for the tensor where that is largest.
+    array_bytes: int
+
+    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
+        """Copies a range of rows into the buffers, in order."""
+        with _turn if self.array_bytes < _SMALL_ARRAY_BYTES else contextlib.nullcontext():
+            self._copy(start, stop, allocate)
 
     @abc.abstractmethod
     def bytes_before(self, rows: Array) -> Array:
         """Returns the bytes that precede each of the `rows`."""
 
     @abc.abstractmethod
-    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
-        """Copies a range of rows into the buffers, in order."""
+    def _copy(self, start: int, stop: int, allocate: Allocate) -> None: ...
 
     @abc.abstractmethod
     def reader(self, buffers: Iterator[Any], stager: Stager) -> Read:
@@ -96,11 +108,12 @@ class Dense(Column):
     def __init__(self, rows: Any, spec: TensorType, shape: tuple[Any, ...]) -> None:
         self._rows, self._spec = rows, spec
         self.buffers = [TensorType(spec.dtype, [None, *shape])]
+        self.array_bytes = row_bytes(self.buffers[0])
 
     def bytes_before(self, rows: Array) -> Array:
         return rows * row_bytes(self.buffers[0])
 
-    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
+    def _copy(self, start: int, stop: int, allocate: Allocate) -> None:
         out, rows = allocate(stop - start), self._rows[start:stop]
         if out.ndim > 1 and out.size and not isinstance(rows, np.ndarray):
             np.concatenate(rows, out=out.reshape(-1, *out.shape[2:]))
@@ -124,13 +137,14 @@ class Ragged(Column):
             rows = [row.reshape(math.prod(row.shape[: self.leading]), *self._tail) for row in rows]
         self._rows = rows
         self.offsets = values.offsets_of(map(len, rows))
+        self.array_bytes = int(self.offsets[-1]) * row_bytes(self.buffers[0]) // max(1, len(rows))
 
     def bytes_before(self, rows: Array) -> Array:
         data, *indices = map(row_bytes, self.buffers)
         before: Array = self.offsets[rows] * data + rows * sum(indices)
         return before
 
-    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
+    def _copy(self, start: int, stop: int, allocate: Allocate) -> None:
         out = allocate(self.offsets[stop] - self.offsets[start])
         if out.size:
             np.concatenate(self._rows[start:stop], out=out)
@@ -156,13 +170,14 @@ class Fields(Column):
     def __init__(self, columns: list[Column]) -> None:
         self._columns = columns
         self.buffers = [buffer for column in columns for buffer in column.buffers]
+        self.array_bytes = max((column.array_bytes for column in columns), default=0)
 
     def bytes_before(self, rows: Array) -> Array:
         return sum((column.bytes_before(rows) for column in self._columns), np.zeros_like(rows))
 
-    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
+    def _copy(self, start: int, stop: int, allocate: Allocate) -> None:
         for column in self._columns:
-            column.pack(start, stop, allocate)
+            column._copy(start, stop, allocate)
 
     def reader(self, buffers: Iterator[Any], stager: Stager) -> Read:
         readers = [column.reader(buffers, stager) for column in self._columns]
@@ -192,6 +207,7 @@ class Sequences(Column):
     def __init__(self, elements: Column, offsets: Array) -> None:
         self.elements, self.offsets = elements, offsets
         self.buffers = [_INDICES, _INDICES, *elements.buffers]
+        self.array_bytes = elements.array_bytes
         self.sizes: Sizes = None
 
     def batch_sizes(self) -> Array | None:
@@ -212,11 +228,11 @@ class Sequences(Column):
         )
         return before
 
-    def pack(self, start: int, stop: int, allocate: Allocate) -> None:
+    def _copy(self, start: int, stop: int, allocate: Allocate) -> None:
         first, last = self.offsets[start], self.offsets[stop]
         _pack_offsets(self.offsets, start, stop, allocate)
         allocate(last - first)[:] = self._positions[first:last] if self.sizes else 0
-        self.elements.pack(first, last, allocate)
+        self.elements._copy(first, last, allocate)
 
     def reader(self, buffers: Iterator[Any], stager: Stager) -> Read:
         offsets, positions, sizes = next(buffers), next(buffers), self.sizes

@@ -23,6 +23,9 @@ from fedplug_strategies.reference import Reference
 
 logger = logging.getLogger("fedplug.compiled")
 
+# With fewer clients in a call, one more call would cost more than a short first one saves.
+_FEWEST_TO_LEAD = 64
+
 # A shard's total, and its clients' kept values in batches.
 _Outcome = tuple[Any, list[Sequence[Any]]]
 
@@ -80,22 +83,27 @@ class Compiled(Reference):
     def _run_shards(self, stage: Stage) -> AsyncIterator[_Outcome]:
         chosen = plan(stage, self._cores, self._shards, self._jit)
         runner = chosen.make_runner()
+        threads = self._cores if chosen.parallel and len(chosen.bounds) > 2 else 1
         shards = [
-            functools.partial(_run_shard, runner, stage.zero, start, stop)
+            functools.partial(
+                _run_shard, runner, stage.zero, start, stop, threads > 1 and not start
+            )
             for start, stop in itertools.pairwise(chosen.bounds)
         ]
         logger.debug(
             "A stage runs %d clients in %d shards, in the mode %s: %s.",
             *(stage.count, len(shards), chosen.mode, chosen.reason),
         )
-        return _in_order(shards, self._cores if chosen.parallel and len(shards) > 1 else 1)
+        return _in_order(shards, threads)
 
 
-def _run_shard(runner: Runner, total: Any, start: int, stop: int) -> _Outcome:
+def _run_shard(runner: Runner, total: Any, start: int, stop: int, leads: bool) -> _Outcome:
     kept = []
     while start < stop:
         check_stop()
         end = runner.batch_end(start, stop)
+        if leads and not kept and end >= _FEWEST_TO_LEAD:
+            end //= 4  # The other threads wait for their turn to pack, so the first is short.
         total, own = runner.run(total, start, end)
         kept.append(own)
         start = end
