@@ -5,7 +5,6 @@ index, the iteration of each enclosing loop and the payload's place in the progr
 depends on the strategy, on the shards or on timing, and no two calls have them all in common.
 """
 
-import collections
 import contextlib
 import contextvars
 import secrets
@@ -38,7 +37,7 @@ class Draws:
     # Two uint64s, or the entropy that they are made from when a key is first needed.
     _root: Any
     _path: tuple[Any, ...] = ()
-    _uses: collections.Counter[Hashable] = attrs.field(factory=collections.Counter)
+    _uses: dict[Hashable, int] = attrs.field(factory=dict)
 
     @classmethod
     def of_call(cls, seed: int | None = None, number: int = 0) -> "Draws":
@@ -81,8 +80,8 @@ class Draws:
     def _count(self, user: Hashable) -> int:
         """Tells apart the uses of one function by an intrinsic that calls it more than once."""
         place = (user, *(label for label in self._path if type(label) is int))
-        self._uses[place] += 1
-        return self._uses[place] - 1
+        self._uses[place] = count = self._uses.get(place, -1) + 1
+        return count
 
     def activate(self) -> contextlib.AbstractContextManager[None]:
         """Makes these the current draws within a block."""

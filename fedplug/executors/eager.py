@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import attrs
+import numpy as np
 
 from fedplug import ir, values
 from fedplug.executors.closures import Closure
@@ -38,6 +39,9 @@ class EagerEngine:
         return value
 
     def conform(self, tensor: Any, spec: TensorType) -> Any:
+        # A scalar stays one, since NumPy's arithmetic on it is ten times as quick as on an array.
+        if type(tensor) is spec.dtype.type is not np.str_ and spec.shape == ():
+            return tensor
         return values.to_array(tensor, spec)
 
     def call(self, payload: ir.Compiled, argument: Any) -> Any:

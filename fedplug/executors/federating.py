@@ -31,7 +31,7 @@ class FederatingExecutor(LocalExecutor):
 
     def closure(self, node: ir.Node, captured: Mapping[str, Any]) -> Closure:
         # A function that is handed to a strategy must not hold on to the clients.
-        return self._local.closure(node, captured)
+        return Closure(node, captured, self._local)
 
     async def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
         return await coroutine

@@ -1,5 +1,6 @@
 """The executor for code that runs in one place."""
 
+import functools
 from collections.abc import Coroutine, Mapping
 from types import CoroutineType
 from typing import Any
@@ -12,13 +13,21 @@ from fedplug.executors.base import Executor
 from fedplug.executors.clients import Cohort
 from fedplug.executors.closures import Closure
 from fedplug.executors.eager import EagerEngine
-from fedplug.executors.kernels import apply_kernel
+from fedplug.executors.kernels import TypedKernel, typed_kernel
 from fedplug.executors.resolving import ReferenceResolvingExecutor
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Engine
-from fedplug.registry.records import Implementation, Kernel, spread
+from fedplug.registry.records import Implementation, Kernel, Lowering, spread
 from fedplug.support.blocking import run_blocking
-from fedplug.types import FederatedType, FunctionType, StructType, Type, containers, contains
+from fedplug.types import (
+    FederatedType,
+    FunctionType,
+    Signature,
+    StructType,
+    Type,
+    containers,
+    contains,
+)
 from fedplug.values import PerClient, from_python
 
 
@@ -62,12 +71,12 @@ class LocalExecutor(Executor):
 
     async def evaluate(self, node: ir.Node) -> Any:
         match node:
+            case ir.Literal():
+                return self._engine.constant(node.value)
             case ir.Intrinsic() if not isinstance(node.type_signature, FunctionType):
                 return await self._run_intrinsic(node, None)
             case ir.Intrinsic() | ir.Compiled():
                 return self.closure(node, {})
-            case ir.Literal():
-                return self._engine.constant(node.value)
             case ir.Placement():
                 return node.literal
             case ir.Data():
@@ -75,18 +84,17 @@ class LocalExecutor(Executor):
         return await ReferenceResolvingExecutor(self).evaluate(node)
 
     async def call(self, function: Closure, argument: Any) -> Any:
-        match function.node:
-            case ir.Compiled():
-                return self._engine.call(function.node, argument)
-            case ir.Intrinsic():
-                return await self._run_intrinsic(function.node, argument)
+        node = function.node
+        if type(node) is ir.Compiled:
+            return self._engine.call(node, argument)
+        if type(node) is ir.Intrinsic:
+            return await self._run_intrinsic(node, argument)
         return await ReferenceResolvingExecutor(self).call(function, argument)
 
     async def _run_intrinsic(self, node: ir.Intrinsic, argument: Any) -> Any:
-        how = self.plugins.resolve(node.uri)
-        signature = self.plugins.intrinsics[node.uri].signature
-        if isinstance(how, Kernel):
-            return apply_kernel(how, signature, node, argument, self._engine)
+        how, signature = _resolved(id(node), node, self.plugins)
+        if isinstance(how, TypedKernel):
+            return how(argument, self._engine)
         if isinstance(how, Implementation):
             context = CallContext(node, self._engine, self._cohort)
             result = how.function(context, *spread(how.function, signature, argument, leading=1))
@@ -109,6 +117,15 @@ class LocalExecutor(Executor):
         return value
 
     gather = scatter
+
+
+# By identity, since comparing equal nodes takes longer than a small kernel does.
+@functools.lru_cache(maxsize=4096)
+def _resolved(
+    identity: int, node: ir.Intrinsic, plugins: Registry
+) -> tuple[TypedKernel | Implementation | Lowering, Signature]:
+    how, signature = plugins.resolve(node.uri), plugins.intrinsics[node.uri].signature
+    return typed_kernel(how, signature, node) if isinstance(how, Kernel) else how, signature
 
 
 def _conformed(result: Any, spec: Type, what: str) -> Any:

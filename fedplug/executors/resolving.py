@@ -7,6 +7,7 @@ from fedplug import ir
 from fedplug.executors.base import Executor
 from fedplug.executors.closures import Closure
 from fedplug.executors.draws import Draws
+from fedplug.executors.instructions import Routine, routine_of
 from fedplug.support.recursion import Steps, drive
 from fedplug.types import Type
 
@@ -35,9 +36,13 @@ class ReferenceResolvingExecutor(Executor):
         return self._draws()
 
     async def evaluate(self, node: ir.Node) -> Any:
-        return await drive(self._evaluate(node, {}))
+        if isinstance(node, ir.Lambda):
+            return self.closure(node, {})
+        return await drive(self._follow(routine_of(node), {}, None))
 
     async def call(self, function: Closure, argument: Any) -> Any:
+        if not isinstance(function.node, ir.Lambda):
+            return await self._target.call(function, argument)
         return await drive(self._call(function, argument))
 
     def closure(self, node: ir.Node, captured: Mapping[str, Any]) -> Closure:
@@ -49,40 +54,29 @@ class ReferenceResolvingExecutor(Executor):
     async def gather(self, value: Any, spec: Type) -> Any:
         return await self._target.gather(value, spec)
 
-    def _call(self, function: Closure, argument: Any) -> Steps[Any]:
-        node = function.node
-        if not isinstance(node, ir.Lambda):
-            return (yield self._target.call(function, argument))
-        scope = dict(function.captured)
-        if node.parameter_name is not None:
-            scope[node.parameter_name] = argument
-        return (yield self._evaluate(node.result, scope))
+    def _call(self, function: Closure, argument: Any = None) -> Any:
+        """Returns the steps of a lambda, or else the target's call to wait for."""
+        if isinstance(node := function.node, ir.Lambda):
+            routine = routine_of(node.result, node.parameter_name)
+            return self._follow(routine, function.captured, argument)
+        return self._target.call(function, argument)
 
-    def _evaluate(self, node: ir.Node, scope: Mapping[str, Any]) -> Steps[Any]:
-        match node:
-            case ir.Reference():
-                return scope[node.name]
-            case ir.Selection():
-                return (yield self._evaluate(node.source, scope))[node.index]
-            case ir.Struct():
-                elements = []
-                for child in node.children:
-                    elements.append((yield self._evaluate(child, scope)))
-                return tuple(elements)
-            case ir.Call():
-                function = yield self._evaluate(node.function, scope)
-                argument = node.argument and (yield self._evaluate(node.argument, scope))
-                return (yield self._call(function, argument))
-            case ir.Block():
-                inner = {name: scope[name] for name in node.free_variables}
-                for (name, child), finished in zip(node.locals, node.last_uses, strict=True):
-                    value = yield self._evaluate(child, inner)
-                    # A value can be as large as the cohort times the model, so none is kept late.
-                    for unused in finished:
-                        del inner[unused]
-                    inner[name] = value
-                return (yield self._evaluate(node.result, inner))
-            case ir.Lambda():
-                captured = {name: scope[name] for name in node.free_variables}
-                return self._target.closure(node, captured)
-        return (yield self._target.evaluate(node))
+    def _follow(self, routine: Routine, captured: Mapping[str, Any], argument: Any) -> Steps[Any]:
+        values = [*map(captured.__getitem__, routine.captured), argument]
+        value = values.__getitem__
+        for kind, node, operands, finished in routine.instructions:
+            if kind is ir.Selection:
+                values.append(values[operands[0]][node.index])
+            elif kind is ir.Struct:
+                values.append(tuple(map(value, operands)))
+            elif kind is ir.Call:
+                values.append((yield self._call(*map(value, operands))))
+            elif kind is ir.Lambda:
+                pairs = operands and zip(node.free_variables, map(value, operands), strict=True)
+                values.append(self._target.closure(node, dict(pairs)))
+            else:
+                values.append((yield self._target.evaluate(node)))
+            # A value can be as large as the cohort times the model, so none is kept late.
+            for number in finished:
+                values[number] = None
+        return values[routine.result]

@@ -97,8 +97,10 @@ class RuntimeContext:
     """The context outside all tracing, where a call runs."""
 
     def invoke(self, computation: Computation, argument: Any) -> Any:
-        plugins = registry()
-        executor = _stack(current_settings(), plugins, current_strategy(plugins))
+        settings = current_settings()
+        with using_settings(settings):  # So that the variables and the file are read only once.
+            plugins = registry()
+            executor = _stack(settings, plugins, current_strategy(plugins))
         return run_blocking(_call(executor, computation, argument))
 
     def infer_type(self, value: Any) -> Type:

@@ -7,6 +7,7 @@ import contextvars
 import os
 import selectors
 import threading
+import types
 import weakref
 from collections.abc import Coroutine, Iterator
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from fedplug.support.scoping import assigned
 
 T = TypeVar("T")
 
-_stop_signals: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars.ContextVar(
+_stop_signals: contextvars.ContextVar[tuple[types.SimpleNamespace, ...]] = contextvars.ContextVar(
     "stop_signals", default=()
 )
 
@@ -23,18 +24,18 @@ _stop_signals: contextvars.ContextVar[tuple[threading.Event, ...]] = contextvars
 @contextlib.contextmanager
 def stopping_on_exit() -> Iterator[None]:
     """Stops, at its next `check_stop`, any thread that outlives the block with its context."""
-    signal = threading.Event()
+    signal = types.SimpleNamespace(is_set=False)
     try:
         with assigned(_stop_signals, (*_stop_signals.get(), signal)):
             yield
     finally:
-        signal.set()
+        signal.is_set = True
 
 
 def check_stop() -> None:
     """Raises if nobody waits for this thread's result any more."""
     for signal in _stop_signals.get():
-        if signal.is_set():
+        if signal.is_set:
             raise asyncio.CancelledError
 
 

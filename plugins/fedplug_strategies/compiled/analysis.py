@@ -22,7 +22,7 @@ from fedplug.types import contains
 from fedplug_strategies.compiled.stage import Stage, StageTypes
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class StageCode:
     """A stage's `work`, `accumulate` and `merge`, apart from any values."""
 
@@ -47,13 +47,13 @@ class StageCode:
     # How many calls of payloads a client's code holds. Compiling takes time in proportion.
     payload_calls: int
 
-    @property
+    @functools.cached_property
     def column_type(self) -> StructType:
         """The type of the inputs that differ between clients."""
         pairs = zip(self.types.inputs, self.per_client, strict=True)
         return StructType(spec for spec, differs in pairs if differs)
 
-    @property
+    @functools.cached_property
     def shared_type(self) -> StructType:
         """The type of what all clients share: the other inputs, then each function's captures."""
         pairs = zip(self.types.inputs, self.per_client, strict=True)

@@ -1,5 +1,6 @@
 """The ways to run a range of a stage's clients that need no backend's help."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -59,6 +60,7 @@ class _VectorEngine(EagerEngine):
         return values.to_array(tensor, TensorType(spec.dtype, [*(spec.shape or ()), None]))
 
 
+@functools.lru_cache(maxsize=1024)
 def elements_in(spec: Type) -> int:
     """Returns the number of elements in a value of known shape."""
     return sum(math.prod(size or 0 for size in leaf.shape or ()) for leaf in tensor_leaves(spec))
