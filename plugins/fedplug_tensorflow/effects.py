@@ -1,8 +1,7 @@
-"""What each TensorFlow op may do besides giving its result."""
+"""Reads a payload's effect off its graph, and finds what an untrusted one must not hold."""
 
 import functools
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -10,93 +9,79 @@ import tensorflow as tf
 from fedplug.extend import Effect
 from fedplug_tensorflow.graph_edits import bodies, called_functions, node_name, op_def
 from fedplug_tensorflow.graphs import KERNEL_RESOURCES, parse, read_program
-
-_RANDOM = re.compile(
-    r"Random(Uniform|UniformInt|StandardNormal|Gamma|Poisson|PoissonV2|Shuffle|Dataset|DatasetV2)"
-    r"|(Parameterized)?TruncatedNormal|Multinomial|\w+CandidateSampler|SampleDistortedBoundingBox(V2)?"
-    r"|Shuffle(AndRepeat)?Dataset(V\d)?|SamplingDataset|Fractional(Max|Avg)Pool"
-    r"|NonDeterministicInts"
-)
-# TensorFlow marks these as stateful, but their state is private to one call of a payload.
-_PRIVATE = re.compile(
-    r"VarHandleOp|VarIsInitializedOp|(Read|Assign|AssignAdd|AssignSub)VariableOp|VariableShape"
-    r"|DisableCopyOnRead|DestroyResourceOp|Resource(Gather|Scatter|Apply|SparseApply|Strided)\w*"
-    r"|Anonymous\w*Table\w*|(Mutable|MutableDense)?HashTable(OfTensors)?V2"
-    r"|LookupTable\w+|InitializeTable(V2|FromDataset)?"
-    r"|(Range|Tensor|TensorSlice|SparseTensorSlice|List|Reduce|Scan|Zip|Unbatch)Dataset"
-    r"|(Experimental)?GroupByReducerDataset"
-    r"|DatasetToSingleElement|DatasetCardinality|Anonymous(Iterator|MemoryCache|SeedGenerator)\w*"
-    r"|AnonymousRandomSeedGenerator|Dummy(SeedGenerator|MemoryCache|IterationCounter)"
-    r"|MakeIterator|IteratorGetNext\w*|IteratorV2|DeleteIterator"
-    r"|Rng(ReadAndSkip|Skip)|Stateful(Uniform\w*|StandardNormalV2|TruncatedNormal|RandomBinomial)"
-    r"|If|While|Case|StatefulPartitionedCall|Assert|CheckNumerics(V2)?|TensorArray\w+V3|TensorArrayV3"
-)
-# TensorFlow marks these as stateless, but they reach outside the process's memory, or into Python.
-_IMPURE = re.compile(
-    r"\w*PyFunc\w*|(Read|Write)File|MatchingFiles\w*|ImmutableConst|GenerateVocabRemapping"
-    r"|\w*(TextFile|TFRecord|TextLine|FixedLengthRecord|CSV|Sql|LMDB|Snapshot|DataService)\w*"
-    r"|(Save|Load|Register|Restore)\w*|DatasetFromGraph|Debug\w*Identity\w*|DebugNumeric\w*"
-    r"|DebugNanCount|Xla(Call\w+|CustomCall\w*|\w*Host\w*)|RemoteCall|CacheDataset\w*|_\w+"
-)
-
+from fedplug_tensorflow.op_effects import FILELESS, op_effect
 
 # These must keep their order, but are harmless.
 _HARMLESS = KERNEL_RESOURCES | frozenset(
     """
     ConsumeMutexLock MutexLock Print PrintV2 QueueCloseV2 QueueDequeueManyV2 QueueDequeueUpToV2
     QueueDequeueV2 QueueEnqueueManyV2 QueueEnqueueV2 QueueIsClosedV2 QueueSizeV2 Timestamp
+    LearnedUnigramCandidateSampler ThreadUnsafeUnigramCandidateSampler
     """.split()
 )
-
-
-@functools.cache
-def _op_effect(op: str) -> Effect:
-    if _RANDOM.fullmatch(op):
-        return Effect.RANDOM
-    if _PRIVATE.fullmatch(op):
-        return Effect.NONE
-    definition = op_def(op)
-    known_pure = definition and not definition.is_stateful and not _IMPURE.fullmatch(op)
-    return Effect.NONE if known_pure else Effect.UNKNOWN
-
-
-def _caches_in_memory(node: Any, body: Any) -> bool:
-    names = [node_name(name) for name in node.input[1:2]]
-    constants = [other for other in body if other.name in names and other.op == "Const"]
-    return (
-        len(constants) == 1 and tf.make_ndarray(constants[0].attr["value"].tensor).tolist() == b""
-    )
-
-
-def _effects(graph_def: Any) -> Iterator[tuple[str, Effect]]:
-    """Yields each op that the graph or its library can run, with its effect."""
-    functions = {function.signature.name for function in graph_def.library.function}
-    for body in bodies(graph_def):
-        for node in body:
-            # An attribute that should name a function may name an op instead.
-            for op in {node.op, *(function.name for _, function in called_functions(node))}:
-                if (
-                    op == node.op
-                    and op.startswith("CacheDataset")
-                    and _caches_in_memory(node, body)
-                ):
-                    continue
-                if op == "PrintV2" and node.attr["output_stream"].s.startswith(b"file:"):
-                    yield "PrintV2 to a file", Effect.UNKNOWN
-                elif op and (op not in functions or op_def(op)):
-                    yield op, _op_effect(op)
+# These make a tensor from bytes. A handle made so could name any variable in the process, and a
+# variant could hold anything.
+_DECODERS = frozenset("Const HostConst ParseTensor DeserializeSparse DeserializeManySparse".split())
+_OPAQUE = {dtype.as_datatype_enum: dtype.name for dtype in (tf.resource, tf.variant)}
 
 
 @functools.lru_cache(maxsize=512)
 def effect(content: Any) -> Effect:
     """Returns the effect of calling a payload. An op that is not known may do anything."""
-    return max(
-        (found for _, found in _effects(read_program(content).graph_def)), default=Effect.NONE
-    )
+    program = read_program(content)
+    return max(map(op_effect, _ops(program.graph_def, program.inputs)), default=Effect.NONE)
 
 
 def unsafe_ops(content: Any) -> list[str]:
-    """Returns the ops, reachable or not, that could touch files, the network or Python."""
-    graphs = parse(content)[1], read_program(content).graph_def
-    unknown = {op for graph in graphs for op, found in _effects(graph) if found is Effect.UNKNOWN}
-    return sorted(unknown.difference(_HARMLESS))
+    """Returns the ops, reachable or not, that could touch files, the network or the process."""
+    program = read_program(content)
+    ops = {*_ops(parse(content)[1], program.inputs), *_ops(program.graph_def, program.inputs)}
+    return sorted(op for op in ops - _HARMLESS if op_effect(op) is Effect.UNKNOWN)
+
+
+def _ops(graph_def: Any, inputs: Sequence[str]) -> Iterator[str]:
+    """Yields each op in a graph or its library, and a description of each doubtful use of one."""
+    library = graph_def.library
+    own = {f.signature.name for f in library.function}
+    own = {name for name in own if not op_def(name)}
+    parameters = [inputs, *([arg.name for arg in f.signature.input_arg] for f in library.function)]
+    called = {gradient.gradient_func for gradient in library.gradient}
+    for body, fed in zip(bodies(graph_def), parameters, strict=True):
+        blanks = _blank_strings(body).difference(map(node_name, fed))
+        for node in body:
+            functions = [function for _, function in called_functions(node)]
+            called.update(function.name for function in functions)
+            # A template's attributes are filled in by its caller, out of our sight.
+            if any(v.HasField("placeholder") for f in (node, *functions) for v in f.attr.values()):
+                yield f"{node.op} as a template"
+            if node.op not in own:
+                yield from _uses(node, blanks)
+    # The name of an op, or of any function that this process has traced, would be found too.
+    yield from (f"{name} as a function" for name in called - own if name)
+
+
+def _uses(node: Any, blanks: Collection[str]) -> Iterator[str]:
+    in_memory = node.op in ("CacheDataset", "CacheDatasetV2") and any(
+        node_name(filename) in blanks for filename in node.input[1:2]
+    )
+    if not in_memory:
+        yield node.op
+    for name, value in node.attr.items():
+        if name in FILELESS and not FILELESS[name].fullmatch(value.s):
+            yield f"{node.op} with a file"
+        if node.op in _DECODERS and name != "Tserialized":
+            if kind := _OPAQUE.get(value.type or value.tensor.dtype):
+                yield f"{node.op} of a {kind}"
+        elif node.op == "IteratorV2" and name == "shared_name" and value.s:
+            yield "IteratorV2 with a shared name"
+
+
+def _blank_strings(body: Any) -> set[str]:
+    """Returns the names of the constants that hold no text."""
+    values = {n.name: n.attr["value"].tensor for n in body if n.op == "Const" and "value" in n.attr}
+    return {
+        name
+        for name, tensor in values.items()
+        if tensor.dtype == tf.string.as_datatype_enum
+        and not (tensor.tensor_content or any(tensor.string_val))
+    }

@@ -70,7 +70,7 @@ UNSAFE = {
     "CacheDataset": lambda path: tf.data.Dataset.range(2).cache(path),
     "EagerPyFunc": lambda path: tf.py_function(lambda p: p, [path], tf.string),
     "MatchingFiles": tf.io.matching_files,
-    "PrintV2 to a file": lambda path: after(tf.print(path, output_stream="file://log"), path),
+    "PrintV2 with a file": lambda path: after(tf.print(path, output_stream="file://log"), path),
 }
 
 
