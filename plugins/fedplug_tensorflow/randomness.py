@@ -9,6 +9,7 @@ The variable's handle is passed down to every function that draws.
 import functools
 import hashlib
 import re
+import types
 from collections.abc import Callable, MutableSequence
 from typing import Any
 
@@ -23,56 +24,12 @@ from fedplug_tensorflow.graph_edits import (
     make_constant,
     op_def,
 )
+from fedplug_tensorflow.twins import TWINS
 
 STATE = "fedplug_draws"
 
 _raw = tf.raw_ops
 _RESOURCE, _INT64 = tf.resource.as_datatype_enum, tf.int64.as_datatype_enum
-
-
-def _joined(shape: Any, parameter: Any) -> Any:
-    return tf.concat([shape, tf.shape(parameter, out_type=shape.dtype)], 0)
-
-
-def _batched_truncated_normal(seed: Any, dtype: Any, shape: Any, *parameters: Any) -> Any:
-    # The stateful op lines its parameters up with the first axis, and the stateless with the last.
-    rank = tf.size(shape)
-    column = tf.concat([[-1], tf.ones([rank - 1], tf.int32)], 0)
-    spread = [tf.broadcast_to(tf.reshape(value, column), shape) for value in parameters]
-    return tf.random.stateless_parameterized_truncated_normal(shape, seed, *spread)
-
-
-# For each random op, its stateless twin: a function of the seed, the result's dtype and the inputs.
-_TWINS: dict[str, Callable[..., Any]] = {
-    "RandomUniform": lambda seed, dtype, shape: _raw.StatelessRandomUniform(
-        shape=shape, seed=seed, dtype=dtype
-    ),
-    "RandomStandardNormal": lambda seed, dtype, shape: _raw.StatelessRandomNormal(
-        shape=shape, seed=seed, dtype=dtype
-    ),
-    "TruncatedNormal": lambda seed, dtype, shape: _raw.StatelessTruncatedNormal(
-        shape=shape, seed=seed, dtype=dtype
-    ),
-    "RandomUniformInt": lambda seed, dtype, shape, low, high: _raw.StatelessRandomUniformInt(
-        shape=shape, seed=seed, minval=low, maxval=high
-    ),
-    "NonDeterministicInts": lambda seed, dtype, shape: _raw.StatelessRandomUniformFullInt(
-        shape=shape, seed=seed, dtype=dtype
-    ),
-    "Multinomial": lambda seed, dtype, logits, count: _raw.StatelessMultinomial(
-        logits=logits, num_samples=count, seed=seed, output_dtype=dtype
-    ),
-    "RandomGamma": lambda seed, dtype, shape, alpha: _raw.StatelessRandomGammaV2(
-        shape=_joined(shape, alpha), seed=seed, alpha=alpha
-    ),
-    "RandomPoissonV2": lambda seed, dtype, shape, rate: _raw.StatelessRandomPoisson(
-        shape=_joined(shape, rate), seed=seed, lam=rate, dtype=dtype
-    ),
-    "RandomShuffle": lambda seed, dtype, value: tf.random.experimental.stateless_shuffle(
-        value, seed, alg="philox"
-    ),
-    "ParameterizedTruncatedNormal": _batched_truncated_normal,
-}
 _STATEFUL_TWIN = {
     "PartitionedCall": "StatefulPartitionedCall",
     **{f"Stateless{op}": op for op in ("If", "While", "Case")},
@@ -100,7 +57,11 @@ def keyed(graph_def: Any) -> tuple[Any, Any] | None:
 
 
 def _draws(node: Any) -> bool:
-    return node.op in _TWINS or "seed2" in node.attr or _seed_inputs(node) is not None
+    return node.op in TWINS or "seed2" in node.attr or _seed_inputs(node) is not None
+
+
+def _has_twin(node: Any) -> bool:
+    return node.op in TWINS and not ("vocab_file" in node.attr and node.attr["vocab_file"].s)
 
 
 def _seed_inputs(node: Any) -> int | None:
@@ -128,12 +89,11 @@ class _Rewriter:
     def rewrite(self, nodes: MutableSequence[Any], scope: str) -> None:
         """Rewrites one body: the graph's, where `scope` is empty, or a function's."""
         for node in list(nodes):
-            if node.op in _TWINS:
+            if _has_twin(node):
                 self._replace(node, scope)
             elif node.op not in self._originals and "seed2" in node.attr:
-                node.attr["seed"].i = node.attr["seed2"].i = (
-                    0  # It has no twin, and must not repeat.
-                )
+                # It has no twin, and must not repeat.
+                node.attr["seed"].i = node.attr["seed2"].i = 0
             elif (position := _seed_inputs(node)) is not None:
                 self._reseed(node, position, nodes, scope)
             if any(map(self._drawing, self._callees(node))):
@@ -149,12 +109,12 @@ class _Rewriter:
     def _replace(self, node: Any, scope: str) -> None:
         seeds = [node.attr[name].i for name in ("seed", "seed2") if name in node.attr]
         row = self._row(node, scope, seeds if any(seeds) else node.name)
-        definition = op_def(node.op)
-        inputs, [output] = (
-            [arg.type or _type_attribute(node, arg.type_attr) for arg in args]
+        definition, attributes = op_def(node.op), _attributes(node)
+        inputs, outputs = (
+            [arg.type or dict(attributes)[arg.type_attr] for arg in args]
             for args in (definition.input_arg, definition.output_arg)
         )
-        self._call(node, _draw_function(node.op, row, tuple(inputs), output), inputs, [output])
+        self._call(node, _draw_function(node.op, row, tuple(inputs), attributes), inputs, outputs)
 
     def _reseed(self, node: Any, position: int, nodes: Any, scope: str) -> None:
         rows = self._row(node, scope, node.name), self._row(node, scope, "given")
@@ -163,7 +123,7 @@ class _Rewriter:
         node.input[position : position + 2] = [_output(call, i, scope) for i in (0, 1)]
 
     def _call(self, node: Any, library: Any, inputs: list[int], outputs: list[int]) -> None:
-        """Makes `node` a call of the library's one function, on its own inputs and the state."""
+        """Makes `node` a call of the library's first function, on its own inputs and the state."""
         self._library.function.extend(library.function)
         node.op = "StatefulPartitionedCall"
         node.input.insert(len(inputs), STATE)
@@ -184,10 +144,10 @@ class _Rewriter:
         lists: dict[str, list[Any]] = {}
         for attribute, function in called_functions(node):
             lists.setdefault(_captures_of(node, attribute), []).append((attribute, function))
-        for types, functions in lists.items():
-            [argument] = [a.name for a in op_def(node.op).input_arg if a.type_list_attr == types]
+        for captures, functions in lists.items():
+            [argument] = [a.name for a in op_def(node.op).input_arg if a.type_list_attr == captures]
             node.input.insert(input_positions(node)[argument].stop, STATE)
-            node.attr[types].list.type.append(_RESOURCE)
+            node.attr[captures].list.type.append(_RESOURCE)
             for attribute, function in functions:
                 function.name = self._copy(
                     function.name, node.op == "While" and attribute == "body"
@@ -214,6 +174,7 @@ class _Rewriter:
             function.attr.pop(attribute, None)
         if returns_state:
             function.ret[signature.output_arg.add(name=f"{STATE}_out", type=_RESOURCE).name] = STATE
+        _number_outputs(function)
         self.rewrite(function.node_def, f"function {self._copies}")
         return str(signature.name)
 
@@ -231,9 +192,27 @@ def _output(node: Any, index: int, scope: str) -> str:
     return f"{node.name}:output:{index}" if scope else f"{node.name}:{index}"
 
 
-def _type_attribute(node: Any, name: str) -> int:
-    default = next(attr.default_value for attr in op_def(node.op).attr if attr.name == name)
-    return int(node.attr.get(name, default).type)
+def _number_outputs(function: Any) -> None:
+    """A function's nodes ask for outputs by name, and the call of a twin has only numbers."""
+    numbered = {
+        f"{node.name}:{output.name}:0": f"{node.name}:output:{index}"
+        for node in filter(_has_twin, function.node_def)
+        for index, output in enumerate(op_def(node.op).output_arg)
+    }
+    for node in function.node_def:
+        node.input[:] = [numbered.get(name, name) for name in node.input]
+    function.ret.update({key: numbered.get(name, name) for key, name in function.ret.items()})
+
+
+def _attributes(node: Any) -> tuple[tuple[str, Any], ...]:
+    """Returns the name and value of each attribute of a random op, given or not."""
+
+    def plain(value: Any) -> Any:
+        kind = value.WhichOneof("value")
+        return tuple(value.list.f) if kind in ("list", None) else getattr(value, kind)
+
+    known = op_def(node.op).attr
+    return tuple((a.name, plain(node.attr.get(a.name, a.default_value))) for a in known)
 
 
 def _captures_of(node: Any, attribute: str) -> str:
@@ -257,13 +236,16 @@ def _library(function: Callable[..., Any], dtypes: tuple[int, ...], name: str) -
     traced = tf.function(function, autograph=False).get_concrete_function(*specs)
     library.function.append(traced.function_def)
     library.function[0].signature.name = f"{STATE}_{name}"
+    library.function.extend(traced.graph.as_graph_def().library.function)
     return library
 
 
 @functools.lru_cache(maxsize=256)
-def _draw_function(op: str, row: int, inputs: tuple[int, ...], output: int) -> Any:
+def _draw_function(op: str, row: int, inputs: tuple[int, ...], attributes: Any) -> Any:
+    given = types.SimpleNamespace(**dict(attributes))
+
     def draw(*tensors: Any) -> Any:
-        return _TWINS[op](_next_seed(tensors[-1], row), tf.as_dtype(output), *tensors[:-1])
+        return TWINS[op](_next_seed(tensors[-1], row), given, *tensors[:-1])
 
     return _library(draw, inputs, f"{op}_{row}")
 

@@ -32,6 +32,14 @@ def noisy_range():
     return tf.data.Dataset.range(2).map(lambda _: tf.random.normal([]))
 
 
+def packed(digits):
+    return tf.reduce_sum(tf.cast(digits, tf.int64) * 1000 ** np.arange(4))
+
+
+def candidates(sampler, unique=True, count=4, classes=1000, **options):
+    return sampler(np.array([[0], [3]]), 1, count, unique, classes, **options)
+
+
 # Each gives numbers that are all different, barring a chance in a million.
 DRAWS = {
     "normal with a seed": lambda: tf.random.normal([2], seed=1),
@@ -60,6 +68,15 @@ DRAWS = {
     ),
     "shuffled dataset": lambda: tf.reduce_sum(
         drained(tf.data.Dataset.range(1000).shuffle(1000), 4) * 1000 ** np.arange(4)
+    ),
+    "candidates": tf.function(lambda: packed(candidates(tf.random.uniform_candidate_sampler)[0])),
+    "fractional pooling": lambda: tf.reduce_sum(
+        tf.nn.fractional_max_pool(np.sqrt(np.arange(90.0)).reshape(1, 90, 1, 1), [1, 1.5, 1, 1])[0]
+    ),
+    "bounding box": lambda: packed(
+        tf.concat(tf.image.sample_distorted_bounding_box([999, 999, 1], [[[0, 0, 1, 1]]])[:2], 0)[
+            :4
+        ]
     ),
     "random dataset": lambda: drained(tf.data.Dataset.random(), 2),
 }
@@ -198,3 +215,55 @@ def test_tensorflows_global_seed_changes_no_draw():
         assert draw() == plain
     finally:
         tf.random.set_seed(None)
+
+
+SAMPLERS = {
+    "uniform": (tf.random.uniform_candidate_sampler, {}),
+    "log-uniform": (tf.random.log_uniform_candidate_sampler, {}),
+    "unigram": (
+        tf.random.fixed_unigram_candidate_sampler,
+        {"unigrams": list(range(1, 12)), "distortion": 0.5, "num_reserved_ids": 1, "num_shards": 2},
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "unique"), [("uniform", False), ("log-uniform", True), ("unigram", True)]
+)
+def test_candidates_are_distributed_as_tensorflows(kind, unique):
+    sampler, options = SAMPLERS[kind]
+
+    def many():
+        def draw(_):
+            return tuple(candidates(sampler, unique, 3, 6, **options))
+
+        return tf.map_fn(draw, tf.range(2000), fn_output_signature=(tf.int64, "float32", "float32"))
+
+    def summary(classes, true_counts, counts):
+        shares = np.bincount(np.ravel(classes), minlength=6) / len(classes)
+        return [*shares, *np.mean(true_counts, 0).ravel(), *np.mean(counts, 0)]
+
+    with fp.deployment(seed=0):
+        ours = fp.tensorflow.computation(many)()
+    options = {**options, "seed": 1}
+    np.testing.assert_allclose(summary(*ours), summary(*tf.function(many)()), atol=0.07)
+    assert all(len(set(row)) == 3 for row in ours[0]) == unique
+
+
+@pytest.mark.parametrize(("pseudo_random", "overlapping"), [(False, True), (True, False)])
+def test_fractional_pools_cover_regions_of_nearly_one_size(pseudo_random, overlapping):
+    images = np.random.default_rng(0).normal(size=(2, 23, 12, 3)).astype(np.float32)
+
+    # TensorFlow's own shape rule is one short for the bounds, so the sizes stay unknown.
+    @fp.tensorflow.computation(fp.TensorType(np.float32, [None] * 4))
+    def pooled(x):
+        pools = tf.nn.fractional_max_pool, tf.nn.fractional_avg_pool
+        return [tuple(pool(x, [1, 2.3, 2, 1], pseudo_random, overlapping)) for pool in pools]
+
+    for (result, rows, columns), reduce in zip(pooled(images), (np.max, np.mean), strict=True):
+        assert (rows[0], sorted(np.diff(rows))) == (0, [2] * 7 + [3] * 3)
+        assert columns.tolist() == [0, 2, 4, 6, 8, 10, 12]
+        for i, j in np.ndindex(10, 6):
+            band = images[:, rows[i] : rows[i + 1] + overlapping]
+            region = band[:, :, columns[j] : columns[j + 1] + overlapping]
+            np.testing.assert_allclose(result[:, i, j], reduce(region, (1, 2)), atol=1e-6)
