@@ -23,8 +23,8 @@ class Plain:
     a dense ReLU layer for each entry of `hidden`, then 10 logits.
     """
 
-    conv: Sequence[int]
-    hidden: Sequence[int]
+    conv: tuple[int, ...]
+    hidden: tuple[int, ...]
 
     @property
     def input_shape(self) -> tuple[int, ...]:
