@@ -13,7 +13,7 @@ from jax import lax
 from fedplug.extend import CannotStageError
 from fedplug.values import Array
 from fedplug_jax import jaxprs
-from fedplug_jax.programs import Program
+from fedplug_jax.programs import Program, on_cpu
 from fedplug_jax.staging import JaxStager
 
 _LANES = "fedplug_lanes"
@@ -25,7 +25,7 @@ _PAGE_ENDS = (1, 8, 64, *range(256, 4097, 256))
 class JaxLockstepStager(JaxStager):
     @property
     def on_accelerator(self) -> bool:
-        return jax.default_backend() != "cpu"
+        return not on_cpu()
 
     def _apply(self, program: Program, given: list[Any]) -> Sequence[Any]:
         if program.traced is None:
@@ -33,7 +33,7 @@ class JaxLockstepStager(JaxStager):
         # On the values of an idle lane, or in a branch that is not taken, it might never end.
         if any(e.primitive.name == "while" for e in jaxprs.equations(program.traced.jaxpr)):
             raise CannotStageError("a payload has a loop whose length is not fixed")
-        return self._rewritten(program, given)
+        return program.specialised(*given)
 
     def across(self, function: Callable[..., list[Any]], *stacks: Any) -> list[Any]:
         return jax.vmap(function, axis_name=_LANES)(*stacks)

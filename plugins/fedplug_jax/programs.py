@@ -6,13 +6,19 @@ from typing import Any, TypeAlias
 
 import attrs
 import jax
+from jax.extend.core import jaxpr_as_fun
 
 from fedplug import Type, ir
 from fedplug.types import tensor_leaves
-from fedplug_jax import precision
+from fedplug_jax import cpu_rewrites, jaxprs, precision
 from fedplug_jax.arrays import type_of_aval
 
 Flat: TypeAlias = Callable[..., Sequence[Any]]
+
+
+def on_cpu() -> bool:
+    """Tells whether JAX has no accelerator to use."""
+    return jax.default_backend() == "cpu"
 
 
 @attrs.frozen(eq=False)
@@ -29,7 +35,23 @@ class Program:
 
     @functools.cached_property
     def jitted(self) -> Flat:
-        return jax.jit(self.exported.call if self.exported else self.inline)
+        if self.exported is None:
+            return jax.jit(self.inline)
+        equations = jaxprs.equations(self.traced.jaxpr) if self.traced and on_cpu() else ()
+        gains = any(map(cpu_rewrites.for_cpu, equations))
+        return jax.jit(self.specialised if gains else self.exported.call)
+
+    def specialised(self, *given: Any) -> Sequence[Any]:
+        """Adds it to a trace as JAX's own operations, for these shapes and this device."""
+        assert self.exported is not None
+        rewrite = cpu_rewrites.for_cpu if on_cpu() else lambda equation: None
+        # Operations are traced again as they are vectorised, and must find their own mode.
+        with jax.enable_x64(self.wide):
+            traced = jaxprs.specialise(self.traced, given, rewrite)
+            results: Sequence[Any] = (jaxpr_as_fun(traced) if traced else self.exported.call)(
+                *given
+            )
+        return results
 
     @functools.cached_property
     def convolves(self) -> bool:

@@ -7,14 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import jaxpr_as_fun
 
 from fedplug import StructType, TensorType, ir, values
 from fedplug.extend import CannotStageError
 from fedplug.types import STRING, dtype_kind
 from fedplug.values import Array
-from fedplug_jax import convolutions, jaxprs, sizes
-from fedplug_jax.programs import Program, read_program
+from fedplug_jax import sizes
+from fedplug_jax.programs import Program, on_cpu, read_program
 
 
 class JaxStager:
@@ -31,20 +30,9 @@ class JaxStager:
         return values.unflatten(self._apply(program, given), spec.result)
 
     def _apply(self, program: Program, given: list[Any]) -> Sequence[Any]:
-        if jax.default_backend() != "cpu" or not program.convolves:
-            return program.jitted(*given)
-        if program.traced is None:
+        if program.traced is None and on_cpu() and program.convolves:
             raise CannotStageError("a loaded payload's convolutions would be slow in a loop")
-        return self._rewritten(program, given)
-
-    def _rewritten(self, program: Program, given: list[Any]) -> Sequence[Any]:
-        on_cpu = jax.default_backend() == "cpu"
-        rewrite = convolutions.channels_last if on_cpu else lambda equation: None
-        # Operations are traced again as they are vectorised, and must find their own mode.
-        with jax.enable_x64(program.wide):
-            traced = jaxprs.specialise(program.traced, given, rewrite)
-            results: Sequence[Any] = (jaxpr_as_fun(traced) if traced else program.jitted)(*given)
-        return results
+        return program.jitted(*given)
 
     def conform(self, tensor: Any, spec: TensorType) -> Any:
         array = jnp.asarray(tensor)
