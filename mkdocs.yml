@@ -33,7 +33,7 @@ plugins:
         python:
           paths: [., plugins]
           options:
-            extensions: [docs/tooling/intrinsics.py]
+            extensions: [docs/tooling/signatures.py]
             filters: ["!^_", "!^fedplug_", "^__call__$"]
             merge_init_into_class: true
             preload_modules: [fedplug_intrinsics]

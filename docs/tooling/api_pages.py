@@ -16,7 +16,7 @@ _log = logging.getLogger("mkdocs.hooks.api_pages")
 
 def _pages(path, module, names):
     """Yields the public path and the text of the module's page, and of those under it."""
-    summary = inspect.getdoc(module).removeprefix(f"`{path}`: ")
+    summary = inspect.getdoc(module).removeprefix(f"`{path}`").lstrip(":. ")
     text = f"# `{path}`\n\n{summary[0].upper()}{summary[1:]}\n"
     below = {}
     for name in sorted(names):
