@@ -30,8 +30,10 @@ def _close(idle: Mapping[int, collections.deque[tuple[Any, Any]]]) -> None:
 class SessionPool:
     """A session for each thread at work: threads that share one would queue for its pool."""
 
-    def __init__(self, graph: Any, feeds: Sequence[Any], fetches: Sequence[Any]) -> None:
-        self._graph = graph
+    def __init__(
+        self, graph: Any, feeds: Sequence[Any], fetches: Sequence[Any], optimise: bool = True
+    ) -> None:
+        self._graph, self._optimise = graph, optimise
         self._options = config_pb2.CallableOptions(
             feed=[tensor.name for tensor in feeds], fetch=[tensor.name for tensor in fetches]
         )
@@ -59,6 +61,7 @@ class SessionPool:
             inter_op_parallelism_threads=-1,
             device_count={"GPU": 0},
         )
+        config.graph_options.rewrite_options.disable_meta_optimizer = not self._optimise
         config.experimental.executor_type = "SINGLE_THREADED_EXECUTOR"
         session = tf.compat.v1.Session(graph=self._graph, config=config)
         # `Session.run` checks and copies each feed in Python; a callable reads it in place.

@@ -24,23 +24,26 @@ def _tuned_for_cpu(program: Program) -> Program:
     return attrs.evolve(program, graph_def=rewrite(program.graph_def, program.outputs))
 
 
+@attrs.frozen
+class _BatchSize:
+    rows: Any
+
+
 class TensorFlowStager:
-    """Builds one graph. If it is static, XLA compiles it, and its checks are carried as a flag."""
+    """Builds one graph. If it is static, it is then specialised for XLA."""
 
     xp = Namespace()
     needs_static = False
 
     def __init__(self) -> None:
         self._static = False
-        # For each function that is being traced, the flags of its loops and branches.
-        self._flags: list[list[Any]] = []
 
     def inline(self, payload: ir.Compiled, argument: Any) -> Any:
         program, spec = runnable_program(payload.content), payload.type_signature
         if contains(spec.result, SequenceType):
             raise CannotStageError("a payload returns a dataset")
         if self._static:
-            xla.check_payload(program.graph_def)
+            xla.check_ops(program.graph_def)
         else:
             program = _tuned_for_cpu(program)
         tensors = []
@@ -73,12 +76,16 @@ class TensorFlowStager:
         stated = tensor.shape.is_subtype_of(tf.TensorShape(spec.shape))
         return tensor if stated else tf.ensure_shape(tensor, spec.shape)
 
+    def bounded(self, count: Any, most: int) -> _BatchSize:
+        return _BatchSize(tf.minimum(count, most, name=xla.BOUNDED))
+
     def take(self, buffer: Any, start: Any, count: Any = None) -> Any:
-        if count is not None and not self._static:
-            return buffer[start : start + count]
-        # Under XLA, a slice would be compiled anew for each start.
-        rows = start if count is None else start + tf.range(count)
-        return tf.raw_ops.GatherV2(params=buffer, indices=rows, axis=0, name=xla.TRUSTED_GATHER)
+        if isinstance(count, _BatchSize):
+            # The padding repeats the last row, so that it is valid input and this client's own.
+            return tf.gather(buffer, start + tf.minimum(tf.range(count.rows), count.rows - 1))
+        if self._static:
+            return xla.rows(buffer, start, count) if count else xla.rows(buffer, start, 1)[0]
+        return tf.gather(buffer, start) if count is None else buffer[start : start + count]
 
     def loop(
         self,
@@ -95,42 +102,24 @@ class TensorFlowStager:
             for spec in row_types
         ]
 
-        def step(index: Any, fine: list[Any], state: list[Any], stacks: list[Any]) -> Any:
-            (state, rows), flags = self._guarded(lambda: body(index, list(state)))
+        def step(index: Any, state: list[Any], stacks: list[Any]) -> Any:
+            state, rows = body(index, list(state))
             stacks = [
                 stack.write(index - start, row) for stack, row in zip(stacks, rows, strict=True)
             ]
-            state = list(map(self.conform, state, state_types))
-            return index + 1, list(map(tf.logical_and, fine, flags)), state, stacks
+            return index + 1, list(map(self.conform, state, state_types)), stacks
 
-        fine = [tf.constant(True)] if self._static else []
-        scalar, shapes = tf.TensorShape(()), [tf.TensorShape(spec.shape) for spec in state_types]
-        _, fine, state, stacks = tf.while_loop(
+        shapes = [tf.TensorShape(spec.shape) for spec in state_types]
+        _, state, stacks = tf.while_loop(
             lambda index, *_: index < stop,
             step,
-            (start, fine, list(map(self.conform, state, state_types)), stacks),
-            (scalar, [scalar] * len(fine), shapes, [tf.TensorShape(None)] * len(stacks)),
+            (start, list(map(self.conform, state, state_types)), stacks),
+            (tf.TensorShape(()), shapes, [tf.TensorShape(None)] * len(stacks)),
         )
-        self._flags[-1] += fine
         return list(state), [stack.stack() for stack in stacks]
 
     def switch(self, index: Any, branches: Sequence[Callable[[], list[Any]]]) -> list[Any]:
-        def guarded(branch: Callable[[], list[Any]]) -> Any:
-            return self._guarded(lambda: list(map(tf.convert_to_tensor, branch())))
-
-        results, flags = tf.switch_case(index, [functools.partial(guarded, b) for b in branches])
-        self._flags[-1] += flags
-        return list(results)
-
-    def _guarded(self, function: Callable[[], Any]) -> tuple[Any, list[Any]]:
-        """Traces the whole of a function's body. Under XLA, also returns its one flag."""
-        self._flags.append([])
-        result = function()
-        flags = self._flags.pop()
-        if not self._static:
-            return result, []
-        flags += xla.guards(tf.compat.v1.get_default_graph())
-        return result, [functools.reduce(tf.logical_and, flags, tf.constant(True))]
+        return list(tf.switch_case(index, list(branches)))
 
     def jit(
         self, function: Callable[..., list[Any]], types: Sequence[TensorType], static: bool
@@ -138,21 +127,25 @@ class TensorFlowStager:
         if static and any(spec.dtype == STRING for spec in types):
             raise CannotStageError("XLA has no strings")
         self._static = static
-
-        def traced(*tensors: Any) -> list[Any]:
-            results, flags = self._guarded(lambda: function(*tensors))
-            return [*results, *(flags or [tf.constant(True)])]
-
-        with tf.Graph().as_default() as graph:
-            specs = map(tensor_spec, types)
-            feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
-            build = tf.function(traced, autograph=False, jit_compile=True) if static else traced
-            sessions = SessionPool(graph, feeds, [tf.identity(result) for result in build(*feeds)])
+        traced = _graph_of(function, types)
+        if not static:
+            return SessionPool(*traced)
+        launch = xla.specialise(*traced)
 
         def run(arrays: Sequence[Array], cores: int) -> list[Array]:
-            *results, fine = sessions(arrays, cores)
+            *results, fine = launch(arrays)
             if not fine:
                 raise ArithmeticError("XLA would not treat these values as TensorFlow does")
             return results
 
         return run
+
+
+def _graph_of(
+    function: Callable[..., list[Any]], types: Sequence[TensorType]
+) -> tuple[Any, list[Any], list[Any]]:
+    """Returns a new graph of `function`, with its inputs and its outputs."""
+    with tf.Graph().as_default() as graph:
+        specs = map(tensor_spec, types)
+        feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
+        return graph, feeds, [tf.identity(result) for result in function(*feeds)]

@@ -4,13 +4,15 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
 from fedplug import TensorType, Type, values
+from fedplug.extend import CannotStageError
 from fedplug.types import storage_dtype, tensor_leaves
 from fedplug.values import Array
 from fedplug_strategies.compiled.analysis import StageCode
@@ -25,6 +27,7 @@ logger = logging.getLogger("fedplug.compiled")
 _ALIGNMENT = 64
 # About how long one call may take, and so how long Ctrl-C waits.
 _CALL_SECONDS = 0.5
+_MOST_LOOPS_PER_STAGE = 8
 
 
 class _Buffers(threading.local):
@@ -57,6 +60,26 @@ class Loop:
     # How many clients the last call suggests for the next. It changes no result: the total is
     # carried from call to call in the same order.
     pace: int = 1
+
+
+_loops: weakref.WeakKeyDictionary[StageCode, dict[Hashable, Loop]] = weakref.WeakKeyDictionary()
+_compiling = threading.Lock()
+
+
+def cached_loop(code: StageCode, key: Hashable, compile_it: Callable[[], Any]) -> Loop:
+    """Returns a stage's loop for the shapes that `key` stands for, or for any if it is None."""
+    with _compiling:
+        loops = _loops.setdefault(code, {})
+        if key not in loops:
+            if key is not None and len(loops) >= _MOST_LOOPS_PER_STAGE:
+                raise CannotStageError("its shapes change from call to call")
+            try:
+                loops[key] = Loop(compile_it())
+            except Exception as error:  # Whatever a backend cannot trace, the interpreter can run.
+                loops[key] = Loop(None, str(error))
+    if loops[key].call is None:
+        raise CannotStageError(loops[key].reason)
+    return loops[key]
 
 
 def as_arrays(value: Any, spec: Type) -> list[Array]:

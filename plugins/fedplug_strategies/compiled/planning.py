@@ -1,13 +1,13 @@
-"""Chooses how one call of a stage runs, and how its clients are split into shards.
+"""Chooses how one call of a stage runs.
 
 The choice follows from the code and the shapes of the data, never from timings, so the same call
 gives the same bits each time.
 """
 
+import contextlib
 import functools
-import threading
-import weakref
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -17,8 +17,9 @@ from fedplug import Type, values
 from fedplug.extend import CannotStageError, Effect, LockstepStager
 from fedplug.types import is_made_of, is_static, tensor_leaves
 from fedplug.values import Array
+from fedplug_strategies.compiled import batch_sizes, sharding
 from fedplug_strategies.compiled.analysis import StageCode, analyse
-from fedplug_strategies.compiled.fused import Fused, Loop
+from fedplug_strategies.compiled.fused import Fused, cached_loop
 from fedplug_strategies.compiled.lockstep import Lockstep, lockstep_capacity
 from fedplug_strategies.compiled.lockstep_program import compile_lockstep
 from fedplug_strategies.compiled.packing import Column, Ragged, Sequences, column_of
@@ -29,16 +30,12 @@ from fedplug_strategies.compiled.stage import Stage
 # One backend call takes at most this much, which bounds its memory.
 _CALL_BYTES = 1 << 24
 _CALL_CLIENTS = 1 << 14
-# Machine code takes up to seconds to make, which a call of fewer loop steps would not repay.
-_JIT_STEPS, _JIT_STEPS_PER_BRANCH = 150, 40
+# Machine code takes up to seconds to make, which a call of fewer loop steps would not repay. But a
+# stage that is sent a model is a round, which will be called again, with cohorts of other sizes.
+_JIT_STEPS, _JIT_STEPS_PER_BRANCH, _MODEL_ELEMENTS = 150, 40, 1000
 # Compiling a payload's call costs about as much as interpreting it for this many steps. That
 # is worth saving only in a long stage, since later calls reuse the loop.
 _LONG_STAGE_STEPS, _LONG_STAGE_CALLS = 16, 100
-# Each batch size is compiled as its own branch, so there can be only a few. A backend that
-# needs static shapes would compile for each size anyway.
-_LARGEST_RAGGED_BATCH = {False: 16, True: 64}
-_MOST_SETTLED_SIZES = 3
-_MOST_LOOPS_PER_STAGE = 8
 # Vectorising pays where Python's cost for each client outweighs the arithmetic.
 _FEWEST_VECTOR_CLIENTS = 8
 _MOST_VECTOR_ELEMENTS = 1 << 12
@@ -71,16 +68,13 @@ def plan(
         return attrs.evolve(other, reason=f"{other.reason}; not in lockstep, since {obstacle}")
 
 
-def _even(clients: int, shards: int) -> list[int]:
-    return [clients * shard // shards for shard in range(shards + 1)]
-
-
 def _plan_in_turn(
     stage: Stage, code: StageCode, cores: int, shards: int | None, jit: bool | None
 ) -> Plan:
     parallel = bool(code.backends) and code.effect is not Effect.UNKNOWN
-    shards = max(1, min(stage.count, shards or (cores if parallel else 1)))
-    even = _even(stage.count, shards)
+    even = sharding.even(
+        stage.count, max(1, min(stage.count, shards or (cores if parallel else 1)))
+    )
     try:
         if not is_vectorisable(code):
             return _plan_fused(stage, code, cores, shards, jit)
@@ -135,25 +129,25 @@ def _outlook_in_turn(code: StageCode, jit: bool | None) -> tuple[str, str]:
 
 def _fused_outlook(code: StageCode, jit: bool | None) -> tuple[list[str], str]:
     make_stager = _stager_factory(code)
-    column, needs_static = _column(code, ()), make_stager().needs_static
+    column, stager = _column(code, ()), make_stager()
     try:
         _check_jit(code, column, jit)
     except CannotStageError as obstacle:
-        if needs_static:
+        if stager.needs_static:
             raise
-        _loop(code, None, lambda: compile_loop(code, make_stager(), column, None))
+        cached_loop(code, None, lambda: compile_loop(code, make_stager(), column, None))
         return ["graph"], str(obstacle)
     conditions = []
     if any(isinstance(part, Sequences) for part in column.parts()):
-        largest = _LARGEST_RAGGED_BATCH[needs_static]
-        conditions.append(f"its batches have a few sizes that recur or none above {largest}")
-    if not jit:
+        largest = batch_sizes.LARGEST_RAGGED_BATCH[stager.needs_static]
+        padded = "can be padded, or " if hasattr(stager, "bounded") else ""
         conditions.append(
-            f"its clients and their batches number at least {_JIT_STEPS} "
-            f"plus {_JIT_STEPS_PER_BRANCH} for each batch size"
+            f"its batch sizes {padded}are a few that recur or none above {largest}"
         )
-    reason = f"it is jit if {', and '.join(conditions)}" if conditions else "`jit` is on"
-    return ["jit"] if needs_static else ["jit", "graph"], reason
+    if not jit and (steps := _steps_to_repay(code, 1)):
+        conditions.append(f"its clients and their batches number at least {steps}")
+    reason = f"it is jit if {', and '.join(conditions)}" if conditions else "its shapes are fixed"
+    return ["jit"] if stager.needs_static else ["jit", "graph"], reason
 
 
 def is_vectorisable(code: StageCode) -> bool:
@@ -211,12 +205,13 @@ def _column(code: StageCode, rows: Sequence[Any]) -> Column:
     return column_of(rows, code.column_type, code.read_paths, read_lazy)
 
 
-def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: bool | None) -> Plan:
+def _plan_fused(
+    stage: Stage, code: StageCode, cores: int, shards: int | None, jit: bool | None
+) -> Plan:
     make_stager = _stager_factory(code)
     if not stage.count:
         raise CannotStageError("there are no clients")
     column = _column(code, values.Zipped(stage.columns, stage.count))
-    needs_static = make_stager().needs_static
     sequences = [part for part in column.parts() if isinstance(part, Sequences)]
     if code.stacks_sequences and not all(np.diff(s.offsets).all() for s in sequences):
         raise CannotStageError("a kernel takes an empty sequence, on which backends disagree")
@@ -229,28 +224,47 @@ def _plan_fused(stage: Stage, code: StageCode, cores: int, shards: int, jit: boo
         )
     capacity = _capacity(code, bytes_before)
 
-    def fused(mode: str, reason: str, key: Hashable) -> Plan:
-        static = mode == "jit"
-        fixed = capacity if static else None
-        loop = _loop(code, key, lambda: compile_loop(code, make_stager(), column, fixed))
-        spare = 1 if static else 1 << (max(1, cores // shards).bit_length() - 1)
-        runner = functools.partial(
-            Fused, stage, code, column, bytes_before, capacity, loop, static, spare
+    threads = min(stage.count, shards or cores)
+    bounds = sharding.balanced(bytes_before, steps_before, threads, exactly=shards is not None)
+    stager, steps = make_stager(), math.inf if jit else steps_before[-1]
+
+    def fused(reason: str, fixed: Capacity | None, pads: bool = False) -> Plan:
+        key = fixed and (fixed, pads, *(sequence.sizes for sequence in sequences))
+        loop = cached_loop(
+            code, key, lambda: compile_loop(code, make_stager(), column, fixed, pads)
         )
-        return Plan(mode, reason, runner, _balanced(bytes_before, steps_before, shards), True)
+        spare = 1 if fixed else 1 << (max(1, cores // threads).bit_length() - 1)
+        runner = functools.partial(
+            Fused, stage, code, column, bytes_before, capacity, loop, bool(fixed), spare
+        )
+        return Plan("jit" if fixed else "graph", reason, runner, bounds, True)
+
+    def jitted(branches: int, pads: bool) -> Plan:
+        if steps < _steps_to_repay(code, branches):
+            raise CannotStageError("it has too little work to repay machine code")
+        padded = pads and any(len(sequence.sizes or ()) > 1 for sequence in sequences)
+        reason = "its short batches are padded" if padded else "its shapes are fixed"
+        return fused(reason, capacity, padded)
 
     try:
         _check_jit(code, column, jit)
-        branches = _fix_shapes(column, stage.count, _LARGEST_RAGGED_BATCH[needs_static])
-        if not jit and steps_before[-1] < _JIT_STEPS + _JIT_STEPS_PER_BRANCH * branches:
-            raise CannotStageError("it has too little work to repay machine code")
-        return fused("jit", "its shapes are fixed", (capacity, *(s.sizes for s in sequences)))
+        if hasattr(stager, "bounded"):
+            with contextlib.suppress(CannotStageError):
+                batch_sizes.pad(column)
+                return jitted(1, pads=True)
+        return jitted(batch_sizes.branch(column, stage.count, stager.needs_static), pads=False)
     except CannotStageError as obstacle:
-        if needs_static:
+        if stager.needs_static:
             raise
         for sequence in sequences:
             sequence.sizes = None
-        return fused("graph", str(obstacle), None)
+        return fused(str(obstacle), None)
+
+
+def _steps_to_repay(code: StageCode, branches: int) -> int:
+    if branches <= 1 and elements_in(code.shared_type) >= _MODEL_ELEMENTS:
+        return 0
+    return _JIT_STEPS + _JIT_STEPS_PER_BRANCH * max(0, branches - 1)
 
 
 def _lockstep_stager(
@@ -282,16 +296,18 @@ def _plan_lockstep(
     _check_zero(stage, code)
     column = _column(code, values.Zipped(stage.columns, stage.count))
     _check_jit(code, column, jit)
-    _fix_shapes(column, stage.count, _LARGEST_RAGGED_BATCH[True])
+    batch_sizes.branch(column, stage.count, needs_static=True)
     bytes_before = column.bytes_before(np.arange(stage.count + 1))
     lanes = None if lockstep is True else lockstep
     capacity = lockstep_capacity(code, column, np.diff(bytes_before).max(), lanes)
     key = ("lockstep", capacity, *(s.sizes for s in column.parts() if isinstance(s, Sequences)))
-    loop = _loop(code, key, lambda: compile_lockstep(code, stager, column, capacity))
+    loop = cached_loop(code, key, lambda: compile_lockstep(code, stager, column, capacity))
     runner = functools.partial(Lockstep, stage, code, column, bytes_before, capacity, loop, stager)
     why = "`lockstep` is on" if lockstep else "the backend has an accelerator"
     reason = f"{why}, and it takes up to {capacity.clients} clients at once"
-    return Plan("lockstep", reason, runner, _even(stage.count, min(shards, stage.count)), False)
+    return Plan(
+        "lockstep", reason, runner, sharding.even(stage.count, min(shards, stage.count)), False
+    )
 
 
 def _capacity(code: StageCode, bytes_before: Array) -> Capacity:
@@ -307,49 +323,3 @@ def _check_jit(code: StageCode, column: Column, jit: bool | None) -> None:
     known = is_static(code.shared_type) and is_static(code.types.total)
     if not known or any(isinstance(part, Ragged) for part in column.parts()):
         raise CannotStageError("a value outside any sequence has an unknown size")
-
-
-def _fix_shapes(column: Column, clients: int, largest_ragged: int) -> int:
-    """Gives each sequence batch sizes that later cohorts should fit too. Returns how many."""
-    parts = list(column.parts())
-    for sequence in parts:
-        if not isinstance(sequence, Sequences) or (batches := sequence.batch_sizes()) is None:
-            continue
-        distinct, counts = np.unique(batches, return_counts=True)
-        sizes = tuple(distinct.tolist())
-        # Short batches that many clients have in common come from an even split, and will recur.
-        settled = len(sizes) == 1 or (
-            len(sizes) <= _MOST_SETTLED_SIZES
-            and counts[:-1].min(initial=clients) >= max(3, clients / 3)
-        )
-        if not sizes or sizes[0] == 0 or not (settled or sizes[-1] <= largest_ragged):
-            raise CannotStageError("its batches have too many sizes, or an empty one")
-        sequence.specialize(sizes if settled else tuple(range(1, sizes[-1] + 1)), batches)
-    return sum(len(part.sizes or ()) for part in parts if isinstance(part, Sequences))
-
-
-_loops: weakref.WeakKeyDictionary[StageCode, dict[Hashable, Loop]] = weakref.WeakKeyDictionary()
-_compiling = threading.Lock()
-
-
-def _loop(code: StageCode, key: Hashable, compile_it: Callable[[], Any]) -> Loop:
-    with _compiling:
-        loops = _loops.setdefault(code, {})
-        if key not in loops:
-            if key is not None and len(loops) >= _MOST_LOOPS_PER_STAGE:
-                raise CannotStageError("its shapes change from call to call")
-            try:
-                loops[key] = Loop(compile_it())
-            except Exception as error:  # Whatever a backend cannot trace, the interpreter can run.
-                loops[key] = Loop(None, str(error))
-    if loops[key].call is None:
-        raise CannotStageError(loops[key].reason)
-    return loops[key]
-
-
-def _balanced(bytes_before: Array, steps_before: Array, shards: int) -> list[int]:
-    """Splits the clients, in order, into runs with about equal shares of data and of steps."""
-    load = bytes_before / max(1, bytes_before[-1]) + steps_before / steps_before[-1]
-    middles = (load[:-1] + load[1:]) / 2
-    cuts = np.searchsorted(middles, np.linspace(0, load[-1], shards + 1))
-    return [int(cut) for cut in np.unique(cuts)]

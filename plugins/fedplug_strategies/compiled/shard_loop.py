@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -48,6 +48,8 @@ class StagedEngine:
 
     stager: Stager
     static: bool
+    # Whether batches of every size from 1 up share the code of the largest.
+    pads: bool = attrs.field(default=False, kw_only=True)
 
     @property
     def xp(self) -> Any:
@@ -85,11 +87,13 @@ class StagedEngine:
                 with draws.within(index - sequence.start).activate():
                     return values.flatten(op(values.unflatten(state, spec), element), spec)
 
-            branches = [functools.partial(step, size) for size in sequence.sizes or [None]]
-            if len(branches) == 1:
-                return branches[0](), []
+            sizes = sequence.sizes or (None,)
+            if len(sizes) == 1:
+                return step(sizes[0]), []
             position = self.stager.take(sequence.size_positions, index)
-            return self.stager.switch(position, branches), []
+            if self.pads:
+                return step(cast(Any, self.stager).bounded(position + 1, len(sizes))), []
+            return self.stager.switch(position, [functools.partial(step, n) for n in sizes]), []
 
         draws, start = current_draws(), values.flatten(zero, spec)
         state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, carried(spec))
@@ -109,11 +113,12 @@ def carried(spec: Type) -> list[TensorType]:
 
 
 def compile_loop(
-    code: StageCode, stager: Stager, column: Column, capacity: Capacity | None
+    code: StageCode, stager: Stager, column: Column, capacity: Capacity | None, pads: bool = False
 ) -> Callable[[Sequence[Array], int], list[Array]]:
     """Compiles `(first client, count, key, *total, *shared, *buffers) -> (*total, *kept)`.
 
-    With a `capacity`, every shape is fixed and the backend may make machine code.
+    With a `capacity`, every shape is fixed and the backend may make machine code. If it `pads`,
+    sequences have every batch size from 1 up, and the stager has `bounded`.
     """
     total_type, kept_type, shared_type = code.types.total, code.types.kept, code.shared_type
     total_leaves, kept_leaves = carried(total_type), carried(kept_type)
@@ -124,7 +129,9 @@ def compile_loop(
     def shard(first_client: Any, count: Any, key: Any, *tensors: Any) -> list[Any]:
         given = iter(tensors)
         first = [next(given) for _ in total_leaves]
-        bound = code.on(StagedEngine(stager, bool(capacity)), values.unflatten(given, shared_type))
+        bound = code.on(
+            StagedEngine(stager, bool(capacity), pads=pads), values.unflatten(given, shared_type)
+        )
         read = column.reader(given, stager)
 
         def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -1,0 +1,57 @@
+"""Compiles an XLA function once, and runs it on any thread.
+
+TensorFlow keeps machine code with the session that made it, and a session has one pool of threads.
+Its `_XlaCompile` and `_XlaRun` ops, the two halves of a launch, let one session compile for all.
+"""
+
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from fedplug.values import Array
+from fedplug_tensorflow.sessions import SessionPool
+
+_Attribute = tf.compat.v1.AttrValue
+# The first compilation in a process fixes how far XLA splits any loop, the user's too.
+_EVERY_CORE = 0
+
+
+def _types(tensors: Sequence[Any]) -> Any:
+    return _Attribute(list={"type": [tensor.dtype.as_datatype_enum for tensor in tensors]})
+
+
+def _placeholders(tensors: Sequence[Any]) -> list[Any]:
+    return [tf.compat.v1.placeholder(tensor.dtype, tensor.shape) for tensor in tensors]
+
+
+class Launcher:
+    """Runs a concrete function, none of whose arguments XLA needs as a constant."""
+
+    def __init__(self, function: Any) -> None:
+        compiling = {
+            "function": _Attribute(func={"name": function.name.decode()}),
+            "must_compile": _Attribute(b=True),
+            "Targs": _types(function.inputs),
+            "Tconstants": _types([]),
+            "Nresources": _Attribute(i=0),
+            "_XlaHasReferenceVars": _Attribute(b=False),
+        }
+        with tf.Graph().as_default() as graph:
+            function.add_to_graph(graph)
+            feeds = _placeholders(function.inputs)
+            key, _ = graph.create_op("_XlaCompile", feeds, name="compile", attrs=compiling).outputs
+        self._compiled = SessionPool(graph, feeds, [key], optimise=False)
+        self._one_session = threading.Lock()
+        running = {"Targs": _types(function.inputs), "Tresults": _types(function.outputs)}
+        with tf.Graph().as_default() as graph:
+            feeds = _placeholders([*function.inputs, key])
+            results = graph.create_op("_XlaRun", feeds, name="run", attrs=running).outputs
+        self._run = SessionPool(graph, feeds, results, optimise=False)
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        with self._one_session:
+            [key] = self._compiled(arrays, _EVERY_CORE)
+        return self._run([*arrays, np.array(key, object)], 1)
