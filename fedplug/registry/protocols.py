@@ -56,10 +56,12 @@ class Strategy(Protocol):
 class Backend(Protocol):
     """Runs one kind of payload. It takes any random numbers from `next_key(payload)`.
 
-    Five methods are optional. `stager() -> Stager` lets it be fused, and with that,
+    Six methods are optional. `stager() -> Stager` lets it be fused, and with that,
     `lockstep_stager() -> LockstepStager` lets it run many clients at once. `unsafe_ops(payload)`
     names what `load` should refuse, which is otherwise any payload whose effect is unknown.
-    `drain(sequences, element_type)` reads its own kind of lazy sequence quickly, or returns None.
+    `drain(sequences, element_type, whole)` reads its own kind of lazy sequence quickly, or returns
+    None. Unless the program reads them `whole`, it takes only those that end and have no effect.
+    `split_fold(payload)` returns the same function with its loop as a `sequence_reduce`, or raises.
     `outline(payload) -> ir.outlines.Outline` lists a payload's functions, for the limits on size.
     """
 

@@ -211,11 +211,16 @@ def to_python(value: Any, spec: Type) -> Any:
     return value
 
 
-def infer_type(value: Any) -> Type:
-    """Returns the type of a Python value. A list is a struct, as is any other container."""
-    if (parts := containers.take_apart(value)) is not None:
-        names, elements = parts
-        return struct_type(zip(names, map(infer_type, elements), strict=True), type(value))
-    if hasattr(type(value), "element_spec"):
-        return to_type(value)
-    return infer_tensor_type(value)
+def _leaf_type(value: Any) -> Type:
+    return to_type(value) if hasattr(type(value), "element_spec") else infer_tensor_type(value)
+
+
+def infer_type(value: Any, of_leaf: Callable[[Any], Type] = _leaf_type) -> Type:
+    """Returns the type of a Python value. A list is a struct, as is any other container.
+
+    `of_leaf` gives the type of whatever is no container.
+    """
+    if (parts := containers.take_apart(value)) is None:
+        return of_leaf(value)
+    types = [infer_type(element, of_leaf) for element in parts[1]]
+    return struct_type(zip(parts[0], types, strict=True), type(value))

@@ -10,5 +10,5 @@ pack = Pack("fedplug.ray", api=1, prefix="")
 pack.strategy(
     "ray",
     "fedplug_ray.strategy:on_ray",
-    passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages"],
+    passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages", "lift-folds"],
 )

@@ -1,11 +1,11 @@
 """The strategies that run on one machine."""
 
-from fedplug_strategies.compiled import fusion
+from fedplug_strategies.compiled import fusion, lifting
 from fedplug_strategies.registration import pack
 
-__all__ = ["fusion", "pack"]
+__all__ = ["fusion", "lifting", "pack"]
 
-_FUSING = ["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages"]
+_FUSING = ["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages", "lift-folds"]
 
 pack.strategy("reference", "fedplug_strategies.reference:Reference")
 pack.strategy("compiled", "fedplug_strategies.compiled.strategy:Compiled", passes=_FUSING)

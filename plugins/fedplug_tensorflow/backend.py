@@ -1,7 +1,6 @@
 """Runs TensorFlow payloads one call at a time."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,48 +13,21 @@ from fedplug.types import leaves
 from fedplug.types.shapes import shape_fits
 from fedplug_tensorflow import effects
 from fedplug_tensorflow.draining import drain
-from fedplug_tensorflow.graphs import runnable_program
+from fedplug_tensorflow.graphs import KEY, Program, runnable_program
+from fedplug_tensorflow.payloads import source_line
 from fedplug_tensorflow.sequences import DatasetSequence, Feed, raise_from_feeds, to_variant
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
+from fedplug_tensorflow.splitting import split_fold
 from fedplug_tensorflow.staging import TensorFlowStager
-from fedplug_tensorflow.tracing import source_line
-
-_KEY = TensorType("uint64", [2])
 
 
 class TensorFlowBackend:
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
         spec = payload.type_signature
-        function, inputs, outputs = _callable(payload.content, spec)
-        if runnable_program(payload.content).shares_state:
-            function, _, _ = _callable.__wrapped__(payload.content, spec)
         given = values.flatten(argument, spec.parameter) if spec.parameter else []
-        if len(given) < len(inputs):
+        if runnable_program(payload.content).takes_key:
             given.append(next_key(payload))
-        feeds: list[Feed] = []
-
-        def run() -> list[Any]:
-            tensors = [_to_tensorflow(*pair, feeds) for pair in zip(given, inputs, strict=True)]
-            try:
-                return list(function(*tensors)) if outputs else []
-            except tf.errors.OpError as error:
-                raise_from_feeds(feeds)
-                if line := source_line(payload.content, error):
-                    error.add_note(f"The op was made at {line}.")
-                raise
-
-        def represented(position: int, leaf: Type) -> Any:
-            if not isinstance(leaf, SequenceType):
-                return _checked(results[position], leaf)
-            effect = self.effect(payload)
-            derived = any(isinstance(v, DatasetSequence) and v.replays for v in given)
-            replays = effect is Effect.RANDOM or (effect is Effect.NONE and derived)
-            return DatasetSequence(
-                lambda: (run() if replays else results)[position], leaf.element, replays, feeds
-            )
-
-        results = run()
-        return values.unflatten(itertools.starmap(represented, enumerate(outputs)), spec.result)
+        return values.unflatten(_Call(payload, given).results(), spec.result)
 
     def effect(self, payload: ir.Compiled) -> Effect:
         return effects.effect(payload.content)
@@ -63,21 +35,65 @@ class TensorFlowBackend:
     def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
         return effects.unsafe_ops(payload.content)
 
-    def drain(self, sequences: Sequence[Any], element: Type) -> values.Nested | None:
-        return drain(sequences, element)
+    def drain(
+        self, sequences: Sequence[Any], element: Type, whole: bool = True
+    ) -> values.Nested | None:
+        return drain(sequences, element, whole)
+
+    def split_fold(self, payload: ir.Compiled) -> ir.Node:
+        return split_fold(payload)
 
     def stager(self) -> TensorFlowStager:
         return TensorFlowStager()
 
 
-@functools.lru_cache(maxsize=512)
-def _callable(content: Any, spec: FunctionType) -> tuple[Any, list[Type], list[Type]]:
-    program = runnable_program(content)
-    inputs = (leaves(spec.parameter) if spec.parameter else []) + [_KEY] * program.takes_key
+class _Call:
+    """One call of a payload. A dataset that it returns may have it run again."""
+
+    def __init__(self, payload: ir.Compiled, given: list[Any]) -> None:
+        self._content, self._given, self._feeds = payload.content, given, list[Feed]()
+        program = runnable_program(payload.content)
+        build = _function if program.shares_state else _kept_function
+        self._function, self._inputs, self._outputs = build(program, payload.type_signature)
+
+    def results(self) -> list[Any]:
+        """Returns the leaves of the result."""
+        return [
+            self._sequence(position, tensor, leaf.element)
+            if isinstance(leaf, SequenceType)
+            else _checked(tensor, leaf)
+            for position, (tensor, leaf) in enumerate(zip(self._run(), self._outputs, strict=True))
+        ]
+
+    def _run(self) -> list[Any]:
+        pairs = zip(self._given, self._inputs, strict=True)
+        tensors = [_to_tensorflow(*pair, self._feeds) for pair in pairs]
+        try:
+            return list(self._function(*tensors)) if self._outputs else []
+        except tf.errors.OpError as error:
+            raise_from_feeds(self._feeds)
+            if line := source_line(self._content, error):
+                error.add_note(f"The op was made at {line}.")
+            raise
+
+    def _sequence(self, position: int, variant: Any, element: Type) -> DatasetSequence:
+        effect = effects.effect(self._content)
+        derived = any(isinstance(v, DatasetSequence) and v.replays for v in self._given)
+        replays = effect is Effect.RANDOM or (effect is Effect.NONE and derived)
+        return DatasetSequence(
+            lambda: self._run()[position] if replays else variant, element, replays, self._feeds
+        )
+
+
+def _function(program: Program, spec: FunctionType) -> tuple[Any, list[Type], list[Type]]:
+    inputs = (leaves(spec.parameter) if spec.parameter else []) + [KEY] * program.takes_key
     function = tf.compat.v1.wrap_function(
         lambda *tensors: program.inline(tensors), list(map(tensor_spec, inputs))
     )
     return function, inputs, leaves(spec.result)
+
+
+_kept_function = functools.lru_cache(maxsize=512)(_function)
 
 
 def _to_tensorflow(value: Any, spec: Any, feeds: list[Feed]) -> Any:

@@ -6,7 +6,7 @@ A dataset crosses a payload's boundary as a variant, whose components are the el
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -64,14 +64,48 @@ def to_leaves(item: Sequence[Any], element: Type) -> list[Any]:
     return layout_of(element).to_leaves(item)
 
 
-def adopted(dataset: Any, element: Type) -> Any:
-    """Returns a caller's dataset as a payload takes it, or None if its elements need converting."""
-    try:
-        specs = leaves_of(dataset.element_spec, element)
-        fits = all(map(Type.is_assignable_from, tensor_leaves(element), map(to_type, specs)))
-    except TypeError:
+@attrs.frozen
+class _Structure:
+    """A dataset's `element_spec`, in a form that is quick to look up."""
+
+    key: Hashable
+    spec: Any = attrs.field(eq=False)
+
+
+def _key(spec: Any) -> Hashable:
+    if isinstance(spec, tf.TensorSpec):
+        return spec.dtype.as_datatype_enum, spec.shape.rank and tuple(spec.shape)
+    parts = containers.take_apart(spec)
+    return spec if parts is None else (type(spec), parts[0], tuple(map(_key, parts[1])))
+
+
+def positions(dataset: Any, element: Type) -> tuple[int, ...] | None:
+    """Returns which of a dataset's tensors is each leaf of `element`.
+
+    It is None if the elements do not fit that type as they are, or are sparse or ragged.
+    """
+    return _positions(_Structure(_key(dataset.element_spec), dataset.element_spec), element)
+
+
+@functools.lru_cache(maxsize=256)
+def _positions(structure: _Structure, element: Type) -> tuple[int, ...] | None:
+    specs = tf.nest.flatten(structure.spec)
+    if not _fits(structure.spec, element) or not all(isinstance(s, tf.TensorSpec) for s in specs):
         return None
-    return untuned(from_dataset(dataset, element), element) if fits else None
+    return tuple(leaves_of(tf.nest.pack_sequence_as(structure.spec, range(len(specs))), element))
+
+
+def fits(dataset: Any, element: Type) -> bool:
+    """Tells whether a caller's dataset has elements that need no converting."""
+    return positions(dataset, element) is not None or _fits(dataset.element_spec, element)
+
+
+def _fits(element_spec: Any, element: Type) -> bool:
+    try:
+        specs = leaves_of(element_spec, element)
+        return all(map(Type.is_assignable_from, tensor_leaves(element), map(to_type, specs)))
+    except TypeError:
+        return False
 
 
 def from_staged(sequence: StagedSequence, element: Type) -> Any:
@@ -89,11 +123,9 @@ def from_staged(sequence: StagedSequence, element: Type) -> Any:
 def from_dataset(dataset: Any, element: Type) -> Any:
     """Returns a dataset, whose elements fit the type `element`, as a payload takes it."""
     layout = layout_of(element)
-    specs = tf.nest.flatten(dataset.element_spec)
-    if all(isinstance(spec, tf.TensorSpec) for spec in specs):
-        positions = tf.nest.pack_sequence_as(dataset.element_spec, list(range(len(specs))))
-        if layout.to_components(leaves_of(positions, element)) == tuple(range(len(specs))):
-            return tf.data.experimental.to_variant(dataset)
+    found = positions(dataset, element)
+    if found is not None and layout.to_components(found) == tuple(range(len(found))):
+        return tf.data.experimental.to_variant(dataset)
     # `map` hands a plain tuple over as several arguments.
     spread = type(dataset.element_spec) is tuple
     reorder = _unconverted(
@@ -107,9 +139,9 @@ def to_dataset(variant: Any, element: Type) -> Any:
     layout = layout_of(element)
     count = len(layout.order)
     if _is_nest(element):
-        positions = in_containers(iter(layout.to_leaves(range(count))), element)
-        if tf.nest.flatten(positions) == list(range(count)):
-            specs = tf.nest.pack_sequence_as(positions, list(layout.specs))
+        indices = in_containers(iter(layout.to_leaves(range(count))), element)
+        if tf.nest.flatten(indices) == list(range(count)):
+            specs = tf.nest.pack_sequence_as(indices, list(layout.specs))
             return tf.data.experimental.from_variant(variant, specs)
     dataset = components(variant, element)
     return dataset.map(
@@ -126,14 +158,18 @@ def _is_nest(spec: Type) -> bool:
 
 def in_containers(leaves: Iterator[Any], spec: Type) -> Any:
     """Returns leaves, in the order of the type `spec`, in containers that a dataset can hold."""
+    return values.in_containers(leaves, _for_dataset(spec))
+
+
+def _for_dataset(spec: Type) -> Type:
     if not isinstance(spec, StructType):
-        return next(leaves)
-    container = spec.python_container
+        return spec
+    container = spec.python_container or (dict if spec.names and all(spec.names) else tuple)
     if container is list:  # A dataset would read a list as one tensor.
         container = tuple
     elif dataclasses.is_dataclass(container):
         container = _stand_in(container)
-    return containers.build(container, spec.names, [in_containers(leaves, part) for part in spec])
+    return struct_type(zip(spec.names, map(_for_dataset, spec), strict=True), container)
 
 
 @functools.cache

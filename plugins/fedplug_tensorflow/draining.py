@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,35 +12,48 @@ from fedplug import TensorType, Type, values
 from fedplug.extend import check_stop
 from fedplug.types import tensor_leaves
 from fedplug_tensorflow import datasets
-from fedplug_tensorflow.sequences import own_variant
+from fedplug_tensorflow.sequences import own_dataset
+from fedplug_tensorflow.slicing import Columns, slices_of
 from fedplug_tensorflow.specs import tf_dtype
 
 # Bounds how long Ctrl-C waits.
 _DATASETS_PER_CALL = 256
 
 
-def drain(sequences: Sequence[Any], element: Type) -> values.Nested | None:
-    """Returns the sequences' elements, or None unless all are datasets that can be read whole."""
+def drain(sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested | None:
+    """Returns the sequences' elements, or None unless all are datasets that can be read whole.
+
+    Unless the program reads them `whole` anyway, each must be known to be only slices of arrays.
+    """
     leaves = tensor_leaves(element)
-    variants = [own_variant(sequence, element) for sequence in sequences]
-    if not leaves or any(leaf.shape is None for leaf in leaves) or any(v is None for v in variants):
+    sources = [own_dataset(sequence) for sequence in sequences]
+    if not leaves or any(leaf.shape is None for leaf in leaves) or any(s is None for s in sources):
         return None
-    columns: list[list[values.Array]] = [[] for _ in leaves]
-    counts = []
-    for start in range(0, len(variants), _DATASETS_PER_CALL):
-        check_stop()
-        batch = variants[start : start + _DATASETS_PER_CALL]
-        try:
-            owners, parts = _reader(element)(tf.stack(batch))
-        except tf.errors.OpError:
-            return None  # Reading them one at a time will say whose is at fault.
-        counts.append(np.bincount(owners.numpy(), minlength=len(batch)))
-        for column, (flat, shapes) in zip(columns, parts, strict=True):
-            column += _split(flat.numpy(), shapes.numpy())
-    offsets = values.offsets_of(np.concatenate(counts))
+    found = [slices_of(source, element) for source in sources]
+    unread = [source for source, own in zip(sources, found, strict=True) if own is None]
+    if unread and not (whole and all(datasets.fits(source, element) for source in unread)):
+        return None
+    try:
+        read = _read(unread, element)
+        clients = [next(read) if own is None else own for own in found]
+    except tf.errors.OpError:
+        return None  # Reading them one at a time will say whose is at fault.
+    columns = [[row for own in clients for row in own[leaf]] for leaf in range(len(leaves))]
+    offsets = values.offsets_of(len(own[0]) for own in clients)
     return values.Nested(
         values.unstack(values.unflatten(columns, element), element, offsets[-1]), offsets
     )
+
+
+def _read(sources: Sequence[Any], element: Type) -> Iterator[Columns]:
+    for start in range(0, len(sources), _DATASETS_PER_CALL):
+        check_stop()
+        batch = [datasets.from_dataset(s, element) for s in sources[start:][:_DATASETS_PER_CALL]]
+        owners, parts = _reader(element)(tf.stack(batch))
+        columns = [_split(flat.numpy(), shapes.numpy()) for flat, shapes in parts]
+        offsets = values.offsets_of(np.bincount(owners.numpy(), minlength=len(batch)))
+        for first, last in itertools.pairwise(offsets.tolist()):
+            yield [column[first:last] for column in columns]
 
 
 def _split(flat: values.Array, shapes: values.Array) -> list[values.Array]:

@@ -1,7 +1,7 @@
 """Small questions about a GraphDef, and small changes to one."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -45,8 +45,13 @@ def called_functions(node: Any) -> Iterator[tuple[str, Any]]:
 
 def input_positions(node: Any) -> dict[str, range]:
     """Returns, for each argument of a node's op, the inputs that it spans."""
+    return argument_positions(node, getattr(op_def(node.op), "input_arg", ()))
+
+
+def argument_positions(node: Any, arguments: Iterable[Any]) -> dict[str, range]:
+    """Returns the inputs, or the outputs, that each of these arguments of a node spans."""
     positions, start = {}, 0
-    for argument in getattr(op_def(node.op), "input_arg", ()):
+    for argument in arguments:
         count = 1
         if argument.number_attr:
             count = node.attr[argument.number_attr].i
@@ -55,6 +60,18 @@ def input_positions(node: Any) -> dict[str, range]:
         positions[argument.name] = range(start, start + count)
         start += count
     return positions
+
+
+def add_called_functions(graph_def: Any, functions: Mapping[str, Any]) -> None:
+    """Adds to a graph's library those of the `functions` that it lacks and may call."""
+    present = {function.signature.name for function in graph_def.library.function}
+    pending = list(all_nodes(graph_def))
+    for node in pending:
+        for name in (node.op, *(function.name for _, function in called_functions(node))):
+            if name in functions and name not in present:
+                present.add(name)
+                graph_def.library.function.append(functions[name])
+                pending += functions[name].node_def
 
 
 def make_constant(node: Any, value: Any) -> None:

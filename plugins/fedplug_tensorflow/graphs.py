@@ -9,6 +9,7 @@ import attrs
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
+from fedplug import FunctionType, TensorType
 from fedplug.serialization import computation_pb2 as pb
 from fedplug_tensorflow import randomness
 from fedplug_tensorflow.graph_edits import (
@@ -18,6 +19,10 @@ from fedplug_tensorflow.graph_edits import (
     node_name,
     rename_functions,
 )
+from fedplug_tensorflow.payloads import content_of
+
+KEY = TensorType("uint64", [2])
+_OWN_KEY = "fedplug_key"
 
 _ANONYMOUS_TABLES = {
     "HashTableV2": "AnonymousHashTable",
@@ -42,12 +47,10 @@ class Program:
     graph_def: Any
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    # If it draws from a key, what each of its random ops adds to that key.
+    # Whether its last input is made from a key.
+    takes_key: bool = False
+    # If it draws from that key, what each of its random ops adds to it.
     streams: Any = None
-
-    @property
-    def takes_key(self) -> bool:
-        return self.streams is not None
 
     @functools.cached_property
     def shares_state(self) -> bool:
@@ -58,7 +61,7 @@ class Program:
         """Adds the graph to the one that is being built. Any key is the last of the `tensors`."""
         if not self.outputs:
             return []
-        if self.takes_key:
+        if self.streams is not None:
             tensors = [*tensors[:-1], randomness.new_state(tensors[-1], self.streams)]
         present = {node.name for node in self.graph_def.node}
         # `identity` brings a tensor of an enclosing graph into this one.
@@ -112,11 +115,25 @@ def read_program(content: Any) -> Program:
 def runnable_program(content: Any) -> Program:
     """Like `read_program`, but with any random numbers made from a key."""
     program = read_program(content)
+    if program.outputs == (f"{_OWN_KEY}:0",):
+        with tf.Graph().as_default() as graph:
+            key = tf.compat.v1.placeholder(tf.uint64, KEY.shape)
+            output = tf.identity(key)
+        return Program(graph.as_graph_def(), (key.name,), (output.name,), True)
     if (keyed := randomness.keyed(program.graph_def)) is None:
         return program
     graph_def, streams = keyed
     rename_functions(graph_def, _digest(content))
-    return Program(graph_def, (*program.inputs, f"{randomness.STATE}:0"), program.outputs, streams)
+    inputs = (*program.inputs, f"{randomness.STATE}:0")
+    return Program(graph_def, inputs, program.outputs, True, streams)
+
+
+@functools.cache
+def key_content() -> bytes:
+    """Returns the content of the random payload whose result is its own key."""
+    with tf.Graph().as_default() as graph:
+        key = tf.raw_ops.NonDeterministicInts(shape=KEY.shape, dtype=tf.uint64, name=_OWN_KEY)
+    return content_of(graph.as_graph_def(), FunctionType(None, KEY), [], [key], {})
 
 
 def _digest(content: bytes) -> str:

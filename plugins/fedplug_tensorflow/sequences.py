@@ -75,24 +75,23 @@ def to_variant(sequence: Any, element: Type, feeds: list[Feed]) -> Any:
             return sequence.variant()
     elif isinstance(sequence, Sequence | np.ndarray):
         return _listed([_components(item, element) for item in sequence], element)
-    elif (variant := own_variant(sequence, element)) is not None:
-        return variant
+    elif (dataset := own_dataset(sequence)) is not None and datasets.fits(dataset, element):
+        if dataset not in _adopted or _adopted[dataset][0] != element:
+            variant = datasets.untuned(datasets.from_dataset(dataset, element), element)
+            _adopted[dataset] = element, variant
+        return _adopted[dataset][1]
     feeds.append(Feed(sequence, element))
     _feeds[token := next(_tokens)] = feeds[-1]
     return _feeder(element)(tf.constant(token, tf.int64))
 
 
-_own: weakref.WeakKeyDictionary[Any, tuple[Type, Any]] = weakref.WeakKeyDictionary()
+_adopted: weakref.WeakKeyDictionary[Any, tuple[Type, Any]] = weakref.WeakKeyDictionary()
 
 
-def own_variant(sequence: Any, element: Type) -> Any:
-    """Returns the variant of a caller's dataset, or None if it is none or needs converting."""
+def own_dataset(sequence: Any) -> Any:
+    """Returns the dataset that the caller gave for a sequence, or None if it was anything else."""
     source = sequence.source if isinstance(sequence, values.Stream) else None
-    if not isinstance(source, tf.data.Dataset):
-        return None
-    if source not in _own or _own[source][0] != element:
-        _own[source] = element, datasets.adopted(source, element)
-    return _own[source][1]
+    return source if isinstance(source, tf.data.Dataset) else None
 
 
 def _listed(items: list[tuple[Any, ...]], element: Type) -> Any:

@@ -2,7 +2,6 @@
 
 import functools
 import pathlib
-import re
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -14,7 +13,6 @@ from fedplug import (
     Computation,
     FunctionType,
     SequenceType,
-    StructType,
     TensorType,
     Type,
     ir,
@@ -22,33 +20,12 @@ from fedplug import (
     values,
 )
 from fedplug.extend import Body, entering
-from fedplug.serialization import computation_pb2 as pb
-from fedplug.types import containers, leaves, struct_type
+from fedplug.types import leaves
 from fedplug_tensorflow import datasets
 from fedplug_tensorflow.graph_edits import make_constant
 from fedplug_tensorflow.graphs import read_program
+from fedplug_tensorflow.payloads import content_of
 from fedplug_tensorflow.specs import tensor_spec, tf_dtype
-
-
-class _Content(bytes):
-    """A payload's bytes, with what is known only in the process that traced it."""
-
-    # A `tf.py_function` works only while its traced function lives.
-    traced: Any
-    # The user's line that made each node.
-    lines: dict[str, str]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self.traced is not None:
-            raise TypeError("A computation with a `tf.py_function` runs only in its own process.")
-        return _Content, (bytes(self),), vars(self)
-
-
-def source_line(content: object, error: Any) -> str | None:
-    """Returns the user's line that made the op which failed, if that is known."""
-    lines: dict[str, str] = getattr(content, "lines", {})
-    failed = re.findall(r"\{\{node payload/(\S+?)\}\}", error.message)
-    return next((lines[name] for name in failed if name in lines), None)
 
 
 def _user_lines(graph: Any) -> Iterator[tuple[str, str]]:
@@ -86,18 +63,11 @@ def trace(body: Body) -> Computation:
     traced = tf.function(flat_body, autograph=False).get_concrete_function(
         *map(tensor_spec, inputs)
     )
-    graph, result_type = traced.graph, result_types[-1]
-    message = pb.TensorFlow()
-    message.graph_def.Pack(_without_captures(graph, made.resources, body.name), deterministic=True)
-    if parameter:
-        _bind(message.parameter, parameter, iter(graph.inputs))
-    _bind(message.result, result_type, iter(graph.outputs))
-    content = _Content(message.SerializeToString(deterministic=True))
-    content.traced = traced if content.count(b"PyFunc") else None
-    content.lines = dict(_user_lines(graph))
-    return Computation(
-        ir.Compiled("tensorflow", content, FunctionType(parameter, result_type), body.description)
-    )
+    graph, spec = traced.graph, FunctionType(parameter, result_types[-1])
+    graph_def = _without_captures(graph, made.resources, body.name)
+    lines = dict(_user_lines(graph))
+    content = content_of(graph_def, spec, graph.inputs, graph.outputs, lines, traced)
+    return Computation(ir.Compiled("tensorflow", content, spec, body.description))
 
 
 def _local_variable(graph: Any, next_creator: Callable[..., Any], **options: Any) -> Any:
@@ -137,17 +107,6 @@ def _without_captures(graph: Any, resources: list[Any], name: str) -> Any:
     return graph_def
 
 
-def _bind(binding: pb.TensorFlow.Binding, spec: Type, tensors: Iterator[Any]) -> None:
-    if isinstance(spec, StructType):
-        binding.struct.SetInParent()
-        for element in spec:
-            _bind(binding.struct.element.add(), element, tensors)
-    elif isinstance(spec, SequenceType):
-        binding.sequence.variant_tensor_name = next(tensors).name
-    else:
-        binding.tensor.tensor_name = next(tensors).name
-
-
 def _to_python(tensors: Iterable[Any], spec: Type) -> Any:
     return values.in_containers(map(_leaf_to_python, tensors, leaves(spec)), spec)
 
@@ -160,11 +119,12 @@ def _leaf_to_python(tensor: Any, spec: Type) -> Any:
 
 
 def _type_of(value: Any, what: str) -> Type:
+    return values.infer_type(value, functools.partial(_leaf_type, what))
+
+
+def _leaf_type(what: str, value: Any) -> Type:
     if isinstance(value, tf.data.Dataset):
         return SequenceType(datasets.element_type(to_type(value.element_spec)))
-    if (parts := containers.take_apart(value)) is not None:
-        types = [_type_of(element, what) for element in parts[1]]
-        return struct_type(zip(parts[0], types, strict=True), type(value))
     try:
         tensor = tf.convert_to_tensor(value)
         return TensorType(tensor.dtype, tensor.shape)

@@ -14,6 +14,7 @@ REWRITES = [
     "fuse-client-stages",
     "fuse-federated-maps",
     "inline-locals",
+    "lift-folds",
     "lower-intrinsics",
     "merge-aggregations",
     "remove-lambdas-and-blocks",

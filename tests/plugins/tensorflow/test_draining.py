@@ -1,0 +1,84 @@
+"""Clients' `tf.data` datasets, as `compiled` reads them."""
+
+import collections
+
+import hypothesis.strategies as st
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+
+import fedplug as fp
+from tests.helpers import federated, stage_modes, tensorflow
+
+BATCH = "<y=int32[?],x=int32[?]>"
+
+
+@tensorflow("int32", BATCH)
+def mix(total, batch):
+    """Its result depends on the order of the rows, and on where each batch ends."""
+    rows = (batch.y + 3 * batch.x) * tf.range(1, tf.size(batch.x) + 1)
+    return (total * 7 + tf.reduce_sum(rows) + 1) % 100_003
+
+
+@federated(f"{{{BATCH}*}}@CLIENTS")
+def digest(data):
+    return fp.sequence_reduce(data, 0, mix)
+
+
+def rows(count):
+    values = np.arange(count, dtype=np.int32)
+    return tf.data.Dataset.from_tensor_slices({"x": values, "y": 10 * values + 5})
+
+
+def listed(dataset):
+    return list(dataset.as_numpy_iterator())
+
+
+STEPS = st.lists(
+    st.one_of(
+        st.tuples(st.sampled_from(["take", "skip"]), st.integers(-1, 6)),
+        st.tuples(st.sampled_from(["repeat", "prefetch"]), st.integers(0, 3)),
+    ),
+    max_size=2,
+)
+
+
+@settings(max_examples=30)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 7), STEPS, st.integers(1, 4), st.booleans(), STEPS), max_size=2
+    )
+)
+def test_a_dataset_gives_what_its_own_iterator_does(recipes):
+    datasets = []
+    for count, before, size, drop, after in recipes:
+        dataset = rows(count)
+        for method, *arguments in [*before, ("batch", size, drop), *after]:
+            dataset = getattr(dataset, method)(*arguments)
+        datasets.append(dataset)
+    assert digest(datasets) == digest(list(map(listed, datasets)))
+
+
+def test_sliced_and_computed_datasets_keep_their_clients():
+    computed = rows(5).batch(2).map(lambda batch: {"x": batch["y"], "y": batch["x"]})
+    pair = collections.namedtuple("Pair", "x y")
+    named = tf.data.Dataset.from_tensor_slices(pair([1, 2], [3, 4])).batch(1)
+    datasets = [computed, rows(4).batch(3), named, computed.skip(9), computed.skip(1)]
+    with stage_modes() as modes:
+        assert digest(datasets) == digest(list(map(listed, datasets)))
+    assert modes == ["graph", "graph"]
+
+
+def test_a_dataset_that_changes_is_read_at_each_call():
+    shift = tf.Variable(0)
+    dataset = rows(1).batch(1).map(lambda batch: {**batch, "y": batch["y"] + shift})
+    assert digest([dataset]) == [6]
+    shift.assign(10)
+    assert digest([dataset]) == [16]
+
+
+def test_a_dataset_of_the_wrong_type_names_its_client():
+    wrong = tf.data.Dataset.from_tensor_slices({"x": [0.5], "y": [1]}).batch(1)
+    with pytest.raises(TypeError, match="client 1"):
+        digest([rows(2).batch(1), wrong])
