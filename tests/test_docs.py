@@ -117,10 +117,18 @@ def scratch_environment(folder):
     return folder / "bin" / "python"
 
 
-@each_page
-def test_a_pages_blocks_work(page, tmp_path, capfd, monkeypatch):
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    """Afterwards, forgets the modules that a page wrote there and imported."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for package in tmp_path.glob("*/src/*"):
+        sys.modules.pop(package.name, None)
+
+
+@each_page
+def test_a_pages_blocks_work(page, empty_folder, capfd, monkeypatch):
     text, reader = page.read_text(), Reader(page, capfd, monkeypatch)
     assert not re.search(r"```|\n\n {4}\S", BLOCK.sub("", text)), "A block would go untested."
     for block in BLOCK.finditer(text):
@@ -137,3 +145,9 @@ def test_a_pages_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/index.md").read_text()
+    missing = [page.name for page in ROOT.glob("docs/*.md") if f"]({page.name})" not in index]
+    assert missing == ["index.md"]

@@ -61,10 +61,12 @@ class Computation:
 
     @property
     def ir(self) -> nodes.Node:
+        """The program, as a node of `fedplug.ir`."""
         return self._node
 
     @property
     def type_signature(self) -> FunctionType:
+        """Its function type, which remembers Python containers."""
         return self._type
 
     def to_proto(self) -> "computation_pb2.Computation":

@@ -91,6 +91,7 @@ class Value:
 
     @property
     def type_signature(self) -> Type:
+        """The type of the data that it will have when the program runs."""
         return self._node.type_signature
 
     def _struct_type(self) -> StructType:
