@@ -29,7 +29,9 @@ class Actor:
         for number in numbers:
             self._outputs.pop(number, None)
 
-    def run(self, number: int, stale: Sequence[int], call: bytes, *stored: Any) -> bytes | Failure:
+    def run(
+        self, number: int, stale: Sequence[int], call: bytes, buffers: Sequence[Any], *stored: Any
+    ) -> bytes | Failure:
         """Returns the step's pickled answer. It never raises, so any error of Ray's is a loss."""
 
         def named(name: int | tuple[int, int]) -> Any:
@@ -40,7 +42,7 @@ class Actor:
         try:
             # A call that was given up on, or another thread's, may have sent it already.
             if number not in self._outputs:
-                operation, *arguments = wire.loads(call, named)
+                operation, *arguments = wire.loads(call, named, buffers)
                 answer, self._outputs[number] = self._loop.run_until_complete(operation(*arguments))
             return wire.dumps(answer)
         except Exception as error:

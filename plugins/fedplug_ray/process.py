@@ -106,7 +106,7 @@ class Process:
             if isinstance(answer, Failure):
                 break
             self._done.add(step)
-            sizes = {"step": step.name, "sent": len(step.call), "received": len(answer)}
+            sizes = {"step": step.name, "sent": step.size, "received": len(answer)}
             logger.debug("Ran %(step)s: %(sent)d bytes sent, %(received)d received.", sizes)
         if isinstance(answer, Failure):
             raise answer.error()
@@ -114,7 +114,9 @@ class Process:
 
     def _send(self, step: Step) -> Any:
         weakref.finalize(step, self._stale.append, step.number).atexit = False
-        return self._actor.run.remote(step.number, self._take_stale(), step.call, *step.stored)
+        return self._actor.run.remote(
+            step.number, self._take_stale(), step.call, step.buffers, *step.stored
+        )
 
     def _take_stale(self) -> list[int]:
         taken = []

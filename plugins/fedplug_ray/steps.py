@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import pickle
 import weakref
 from collections.abc import Callable, Container, Hashable
 from typing import Any
@@ -36,6 +37,9 @@ class Step:
     needs: frozenset["Step"] = attrs.field(repr=False)
     # References into Ray's object store.
     stored: tuple[Any, ...]
+    # A reference to the memory of the call's large arrays, which a worker reads in place.
+    buffers: Any
+    size: int
 
     def with_needs(self, done: Container["Step"]) -> list["Step"]:
         """Returns what a worker that has `done` some steps must run, in the order first run."""
@@ -70,8 +74,11 @@ def make_step(name: str, operation: Callable[..., Any], *arguments: Any, shared:
             return len(stored) - 1
         return None
 
-    call = wire.dumps((operation, *arguments), name_of)
-    return Step(name, next(_numbers), call, frozenset(needs), tuple(stored))
+    buffers: list[pickle.PickleBuffer] = []
+    call = wire.dumps((operation, *arguments), name_of, None if shared else buffers)
+    size = len(call) + sum(buffer.raw().nbytes for buffer in buffers)
+    memory = ray.put(buffers) if buffers else ()
+    return Step(name, next(_numbers), call, frozenset(needs), tuple(stored), memory, size)
 
 
 def _load(code: Code) -> Step:

@@ -13,10 +13,24 @@ from fedplug.values import Stream
 
 _ENDLESS = -1  # The cardinality of a `tf.data` dataset that repeats for ever.
 _MOST_ELEMENTS = 100_000
+_SMALLEST_BUFFER = 1 << 12
 
 
-def dumps(value: Any, name_of: Callable[[Any], Hashable | None] = lambda _: None) -> bytes:
-    """Pickles `value`, leaving a gap for each part of it that `name_of` has a name for."""
+def dumps(
+    value: Any,
+    name_of: Callable[[Any], Hashable | None] = lambda _: None,
+    buffers: list[pickle.PickleBuffer] | None = None,
+) -> bytes:
+    """Pickles `value`, leaving a gap for each part of it that `name_of` has a name for.
+
+    Given a list of `buffers`, it adds the memory of large arrays to that, and does not copy it.
+    """
+
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
+        if buffers is None or buffer.raw().nbytes < _SMALLEST_BUFFER:
+            return True
+        buffers.append(buffer)
+        return False
 
     # The gaps are not pickle's persistent ids, which cost a Python call for each number and tuple.
     class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
@@ -29,11 +43,11 @@ def dumps(value: Any, name_of: Callable[[Any], Hashable | None] = lambda _: None
             return super().reducer_override(part)
 
     with io.BytesIO() as file:
-        Pickler(file, protocol=5).dump(value)
+        Pickler(file, protocol=5, buffer_callback=in_band).dump(value)
         return file.getvalue()
 
 
-def loads(data: bytes, named: Callable[[Any], Any]) -> Any:
+def loads(data: bytes, named: Callable[[Any], Any], buffers: Iterable[Any]) -> Any:
     """Unpickles a value, and fills each gap with `named(its name)`."""
 
     class Unpickler(pickle.Unpickler):
@@ -41,7 +55,7 @@ def loads(data: bytes, named: Callable[[Any], Any]) -> Any:
             found = super().find_class(module, name)
             return named if found is _gap else found
 
-    return Unpickler(io.BytesIO(data)).load()
+    return Unpickler(io.BytesIO(data), buffers=buffers).load()
 
 
 def _gap(name: Hashable) -> Any:
