@@ -43,21 +43,17 @@ def _bounds(bound: Type, value: Type) -> bool:
     )
 
 
-def _first(spec: StructType) -> Type:
-    return spec[0]
-
-
 def _as_int64(spec: Type) -> Type:
     return map_tensors(lambda tensor: TensorType(np.int64, tensor.shape), spec)
 
 
-# The kernels below raise, so they run on NumPy alone. A secure fold is never fused.
-@pack.kernel(_first)
+# The kernels below raise, so they run on NumPy alone. A secure fold never joins other work.
+@pack.kernel(wide.like_first, elementwise=True)
 def secure_in_range(xp: Any, value: Any, most: Any) -> Any:
     """Passes on a value, or raises if it is not from 0 to `most`."""
-    for extreme in (int(xp.min(value, initial=0)), int(xp.max(value, initial=0))):
-        if not 0 <= extreme <= int(most):
-            raise ValueError(f"A secure sum takes inputs from 0 to {most}, but one is {extreme}.")
+    if xp.any(outside := (value < 0) | (value > most)):
+        value, most = (xp.broadcast_to(x, outside.shape)[outside][0] for x in (value, most))
+        raise ValueError(f"A secure sum takes inputs from 0 to {most}, but one is {value}.")
     return value
 
 
@@ -69,14 +65,16 @@ def secure_largest_input(xp: Any, bitwidth: Any) -> Any:
     return 2 ** int(bitwidth) - 1
 
 
-@pack.kernel(_first)
+@pack.kernel(wide.like_first, elementwise=True)
 def secure_add_modulo(xp: Any, total: Any, term: Any, modulus: Any) -> Any:
     """Adds a term to a total, modulo a number."""
-    if not 0 < int(modulus) <= np.iinfo(total.dtype).max + 1:
-        raise ValueError(f"{modulus} cannot be the modulus of a sum of {total.dtype}.")
-    exact = object if total.dtype.itemsize == 8 else xp.int64
-    result = (xp.asarray(total).astype(exact) + xp.asarray(term).astype(exact)) % int(modulus)
-    return xp.asarray(result, total.dtype)
+    dtype = total.dtype
+    for extreme in (int(modulus.min()), int(modulus.max())):
+        if not 0 < extreme <= np.iinfo(dtype).max + 1:
+            raise ValueError(f"{extreme} cannot be the modulus of a sum of {dtype}.")
+    exact = object if dtype.itemsize == 8 else xp.int64
+    total, term, modulus = (xp.asarray(x).astype(exact) for x in (total, term, modulus))
+    return xp.asarray((total + term) % modulus, dtype)
 
 
 def _secure_fold(value: Value, total: Type, *functions: Callable[..., Any]) -> Value:

@@ -60,7 +60,8 @@ def narrowed(total: Value, spec: Type) -> Any:
     return values.unflatten(results, spec)
 
 
-def _first(spec: StructType) -> Type:
+def like_first(spec: StructType) -> Type:
+    """The signature of a kernel whose result has the type of its first operand."""
     return spec[0]
 
 
@@ -82,19 +83,19 @@ def wide_split(xp: Any, value: Any) -> Any:
     return tuple(xp.astype(half, xp.int64) for half in halves)
 
 
-@pack.kernel(_first, elementwise=True)
+@pack.kernel(like_first, elementwise=True)
 def wide_add(xp: Any, total: Any, term: Any) -> Any:
     """Adds a term to a running total."""
     return total + xp.astype(term, total.dtype)
 
 
-@pack.kernel(_first, elementwise=True)
+@pack.kernel(like_first, elementwise=True)
 def wide_add_weighted(xp: Any, total: Any, term: Any, weight: Any) -> Any:
     """Adds a weighted term to a running total."""
     return total + xp.astype(term, total.dtype) * xp.astype(weight, total.dtype)
 
 
-@pack.kernel(_first, elementwise=True)
+@pack.kernel(like_first, elementwise=True)
 def wide_divide(xp: Any, total: Any, weight: Any) -> Any:
     """Divides a running total by a weight."""
     return total / xp.astype(weight, total.dtype)

@@ -86,6 +86,15 @@ class Vectorised:
         return min(stop, start + max(1, _VECTOR_ELEMENTS // max(1, size)))
 
     def run(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
+        try:
+            return self._all_at_once(total, start, stop)
+        except Exception as error:
+            failure = error
+        # That cannot say which client failed. Going one by one raises that client's own error.
+        Interpreted(self._stage, self._code).run(total, start, stop)
+        raise failure
+
+    def _all_at_once(self, total: Any, start: int, stop: int) -> tuple[Any, Sequence[Any]]:
         stage, code, count = self._stage, self._code, stop - start
         shared = _for_all(code.shared(stage), code.shared_type)
         bound, spec = code.on(_VectorEngine(code.plugins), shared), code.types.total

@@ -1,15 +1,18 @@
 """The stage: all the client work between two server steps, as one intrinsic."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
 import fedplug
-from fedplug import CLIENTS, SERVER, FederatedType, StructType, Type, Value
+from fedplug import CLIENTS, SERVER, FederatedType, StructType, Type, Value, ir
 from fedplug.extend import CallContext, Closure, Draws, current_draws
 from fedplug.values import PerClient
 from fedplug_strategies.registration import pack
+
+SECURE_FOLD = "simulated_secure_aggregate"
 
 
 def stage_result_type(spec: Any) -> Type:
@@ -90,9 +93,6 @@ class StageTypes:
         return cls(work.parameter, accumulate.result, work.result[1])
 
 
-@pack.implementation(federated_stage, strategy="compiled", exact=True)
-@pack.implementation(federated_stage, strategy="composing", exact=True)
-@pack.implementation(federated_stage, strategy="ray", exact=True)
 async def _run_stage(
     context: CallContext,
     inputs: tuple[Any, ...],
@@ -108,3 +108,30 @@ async def _run_stage(
     stage = Stage(inputs, work, zero, accumulate, merge, clients.count, draws, 0, clients.deferred)
     total, kept = await strategy.run_stage(stage)
     return report(total), tuple(map(PerClient, kept))
+
+
+async def _run_secure_fold(
+    context: CallContext,
+    value: Any,
+    zero: Any,
+    accumulate: Closure,
+    merge: Closure,
+    report: Closure,
+) -> Any:
+    """A secure sum shares no fold with other aggregates, so it is a stage of its own."""
+    work = accumulate.executor.closure(_passing_on(context.parameter_type[0].member), {})
+    result, _ = await _run_stage(context, (value,), work, zero, accumulate, merge, report)
+    return result
+
+
+@functools.lru_cache(maxsize=256)
+def _passing_on(member: Type) -> ir.Node:
+    """Returns the `work` whose update is its one input."""
+    return ir.function(
+        StructType([member]), lambda inputs: ir.Struct([ir.element(inputs, 0), ir.Struct([])])
+    )
+
+
+for _strategy in ("compiled", "composing", "ray"):
+    pack.implementation(federated_stage, _strategy, exact=True)(_run_stage)
+    pack.implementation(SECURE_FOLD, _strategy, exact=True, simulation_only=True)(_run_secure_fold)

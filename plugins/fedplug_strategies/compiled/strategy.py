@@ -17,7 +17,7 @@ from fedplug_strategies.compiled.analysis import analyse
 from fedplug_strategies.compiled.forecast import forecast
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.runners import Runner
-from fedplug_strategies.compiled.stage import Stage, federated_stage
+from fedplug_strategies.compiled.stage import SECURE_FOLD, Stage, federated_stage
 from fedplug_strategies.compiled.windows import windows
 from fedplug_strategies.reference import Reference
 
@@ -64,6 +64,8 @@ class Compiled(Reference):
         self, call: ir.Call, count: int | None, known: Callable[[ir.Node], Any]
     ) -> tuple[str, str]:
         """Returns how a call on the clients' values will run, and why."""
+        if ir.called_uri(call) == SECURE_FOLD:
+            return "vectorised or interpreted", "a secure sum is a stage of its own"
         if ir.called_uri(call) != federated_stage.uri:
             return super().explain(call, count, known)
         return forecast(call, count, known, self._cores, self._shards, self._jit)

@@ -19,6 +19,19 @@ def test_an_input_out_of_range_names_its_client(strategy, bad):
     assert "client 1" in caught.value.__notes__[0]
 
 
+def test_many_clients_are_summed_at_once_and_a_bad_one_is_still_named():
+    inputs = [[index % 11, 1] for index in range(100)]
+    modular = federated("{int8[2]}@CLIENTS")(lambda x: fp.federated_secure_modular_sum(x, 128))
+    with stage_modes() as modes:
+        assert secure_sum(inputs).tolist() == [495, 100]
+        assert modular(inputs).tolist() == [495 % 128, 100]
+    assert modes == ["vectorised"] * 2
+    inputs[37][1] = inputs[60][0] = 12
+    with pytest.raises(ValueError, match="from 0 to 10, but one is 12") as caught:
+        secure_sum(inputs)
+    assert caught.value.__notes__ == ["Raised at client 37."]
+
+
 def test_each_tensor_may_have_its_own_bound(strategy):
     total = federated("{<b=int32,a=int64>}@CLIENTS")(
         lambda x: fp.federated_secure_sum(x, {"a": 2**40, "b": 3})
@@ -39,7 +52,7 @@ def test_bitwidth_limits_the_inputs_and_not_the_total(strategy):
 
 def test_a_modular_sum_never_overflows(strategy):
     total = federated("{int64}@CLIENTS", "int64")(fp.federated_secure_modular_sum)
-    terms, modulus = [2**63 - 2, 2**63 - 3, -5], 2**63 - 1
+    terms, modulus = [2**63 - 2, 2**63 - 3, -5] * 7, 2**63 - 1
     assert total(terms, modulus) == sum(terms) % modulus
     with pytest.raises(ValueError, match="modulus"):
         total([1], 0)
@@ -62,7 +75,7 @@ def test_a_secure_sum_shares_no_fold_with_a_plain_one():
     assert uris.count("federated_stage") == uris.count("simulated_secure_aggregate") == 1
     with stage_modes() as modes:
         assert both([1, 2]) == (3, 3)
-    assert len(modes) == 1
+    assert len(modes) == 2
 
 
 @pytest.fixture
