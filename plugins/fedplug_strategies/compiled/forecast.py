@@ -21,7 +21,7 @@ def forecast(
     cores: int,
     shards: int | None,
     jit: bool | None,
-    lockstep: int | None = None,
+    lockstep: int | None,
 ) -> tuple[str, str]:
     """Returns the mode of a call of a stage or, if the data decides, the choices; and why."""
     given, work, zero, accumulate, merge = (ir.element(call.argument, i) for i in range(5))

@@ -48,16 +48,28 @@ class Compiled(Reference):
         shards: How many groups the clients are split into. By default, one for each core.
         jit: Whether to make machine code where that is safe. By default, where it will pay.
         cores: The most cores to use. By default, all that the process may.
+        lockstep: Whether a backend that can runs many clients at once, or how many: a power of 2.
+            By default, it does on an accelerator.
     """
 
     def __init__(
-        self, shards: int | None = None, jit: bool | None = None, cores: int | None = None
+        self,
+        shards: int | None = None,
+        jit: bool | None = None,
+        cores: int | None = None,
+        lockstep: bool | int | None = None,
     ) -> None:
         for name, count in (("shards", shards), ("cores", cores)):
             if count is not None and (type(count) is not int or count < 1):
                 raise ValueError(f"The option `{name}` must be a positive integer, not {count!r}.")
         if not isinstance(jit, bool | None):
             raise TypeError(f"The option `jit` must be True or False, not {jit!r}.")
+        is_power = type(lockstep) is int and lockstep > 0 and lockstep.bit_count() == 1
+        if not (is_power or isinstance(lockstep, bool | None)):
+            raise ValueError(
+                f"The option `lockstep` must be True, False or a power of 2, not {lockstep!r}."
+            )
+        self._lockstep = lockstep
         self._shards, self._jit, self._cores = shards, jit, min(cores or _cores(), _cores())
 
     def explain(
@@ -68,7 +80,7 @@ class Compiled(Reference):
             return "vectorised or interpreted", "a secure sum is a stage of its own"
         if ir.called_uri(call) != federated_stage.uri:
             return super().explain(call, count, known)
-        return forecast(call, count, known, self._cores, self._shards, self._jit)
+        return forecast(call, count, known, self._cores, self._shards, self._jit, self._lockstep)
 
     async def run_stage(self, stage: Stage) -> tuple[Any, Sequence[Sequence[Any]]]:
         """Returns the merged total, and a handle to each kept value."""
@@ -83,7 +95,7 @@ class Compiled(Reference):
         return total, values.as_zipped(values.concatenate(kept, spec), len(spec)).columns
 
     def _run_shards(self, stage: Stage) -> AsyncIterator[_Outcome]:
-        chosen = plan(stage, self._cores, self._shards, self._jit)
+        chosen = plan(stage, self._cores, self._shards, self._jit, self._lockstep)
         runner = chosen.make_runner()
         threads = self._cores if chosen.parallel and len(chosen.bounds) > 2 else 1
         shards = [
