@@ -28,23 +28,36 @@ def slices_of(dataset: Any, element: Type) -> Columns | None:
 
 
 def _columns(dataset: Any) -> Columns | None:
-    kind = type(dataset).__name__
-    if kind == "_TensorSliceDataset":
-        return [tensor._numpy() for tensor in dataset._tensors]
-    if not hasattr(dataset, "_input_dataset") or not (columns := _columns(dataset._input_dataset)):
-        return None
-    stacked = isinstance(columns[0], np.ndarray)
-    match kind:
+    steps = []
+    while hasattr(dataset, "_input_dataset"):
+        steps.append(dataset)
+        dataset = dataset._input_dataset
+    columns: Columns | None = None
+    match type(dataset).__name__:
+        case "_TensorSliceDataset":
+            columns = [tensor._numpy() for tensor in dataset._tensors]
+        case "_TensorDataset":
+            columns = [[tensor._numpy()] for tensor in dataset._tensors]
+    while steps and columns is not None:
+        columns = _after(steps.pop(), columns)
+    return columns
+
+
+def _after(step: Any, columns: Columns) -> Columns | None:
+    stacked = bool(columns) and isinstance(columns[0], np.ndarray)
+    match type(step).__name__:
         case "_BatchDataset" | "_ParallelBatchDataset" if stacked:
-            size, length = int(dataset._batch_size), len(columns[0])
-            starts = range(0, length - size + 1 if dataset._drop_remainder else length, size)
+            size, length = int(step._batch_size), len(columns[0])
+            starts = range(0, length - size + 1 if step._drop_remainder else length, size)
             return [[column[start : start + size] for start in starts] for column in columns]
-        case "_TakeDataset" if (count := int(dataset._count)) >= 0:
+        case "_TakeDataset" if (count := int(step._count)) >= 0:
             return [column[:count] for column in columns]
-        case "_SkipDataset" if (count := int(dataset._count)) >= 0:
+        case "_SkipDataset" if (count := int(step._count)) >= 0:
             return [column[count:] for column in columns]
-        case "_RepeatDataset" if 0 < (count := int(dataset._count)) <= _MOST_REPEATS:
+        case "_RepeatDataset" if 0 < (count := int(step._count)) <= _MOST_REPEATS:
             return [np.concatenate([c] * count) if stacked else c * count for c in columns]
+        case "_ConcatenateDataset" if (rest := _columns(step._dataset_to_concatenate)) is not None:
+            return [[*first, *second] for first, second in zip(columns, rest, strict=True)]
         case "_PrefetchDataset" | "_OptionsDataset":
             return columns
     return None

@@ -68,7 +68,8 @@ class _Splitter:
         for position, (tensor, leaf) in enumerate(zip(fed, self._given, strict=True)):
             is_sequence = isinstance(leaf.type_signature, SequenceType)
             self._known[tensor.op.name] = [Source(position) if is_sequence else self._feed(leaf)]
-        self._folded = False
+        self._folded: set[int] = set()
+        self._graph = tf.compat.v1.get_default_graph()
 
     def function(self) -> ir.Node:
         find = self._replay.run(self._graph_def.node, self._known, scoped=True)
@@ -88,18 +89,19 @@ class _Splitter:
         return self._inputs[-1][0]
 
     def _fold(self, position: int, cells: list[Cell], step: Step) -> None:
-        if self._folded:
-            raise CannotStageError("it has more than one fold")
-        self._folded = True
+        # A dataset that shuffles gives another order at each read, and a stage reads it once.
+        if position in self._folded or tf.compat.v1.get_default_graph() is not self._graph:
+            raise CannotStageError("it reads a sequence more than once")
+        self._folded.add(position)
         starts, types = [cell.value for cell in cells], StructType(map(_type_of, cells))
-        start = self._bind("start", self._call(self._inputs, starts, types))
+        start = self._bind(f"start{position}", self._call(self._inputs, starts, types))
         sequence = self._given[position]
         op, slots = self._operator(sequence.type_signature.children()[0], cells, start, step)
         firsts = {slot: index for index, slot in slots.items()}
         zero = ir.Struct(ir.element(start, firsts[slot]) for slot in range(len(firsts)))
         operands = ir.Struct([sequence, zero, op])
         spec = FunctionType(operands.type_signature, zero.type_signature)
-        end = self._bind("end", ir.Call(ir.Intrinsic("sequence_reduce", spec), operands))
+        end = self._bind(f"end{position}", ir.Call(ir.Intrinsic("sequence_reduce", spec), operands))
         ends = [self._feed(leaf) for leaf in _leaves_in(end)]
         for index, cell in enumerate(cells):
             cell.value = ends[slots[index]] if index in slots else starts[index]
@@ -109,7 +111,7 @@ class _Splitter:
     ) -> tuple[ir.Node, dict[int, int]]:
         """Returns the fold's operator, and for each cell that it changes, its slot in the state."""
         barrier, starts = self._replay.barrier, [cell.value for cell in cells]
-        scope = tf.compat.v1.get_default_graph().get_name_scope()
+        scope = self._graph.get_name_scope()
         with tf.Graph().as_default() as graph, graph.name_scope(scope):
             self._replay.barrier = []
             held = [_placeholder(cell.spec) for cell in cells]

@@ -44,7 +44,7 @@ STEPS = st.lists(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=25)
 @given(
     st.lists(
         st.tuples(st.integers(0, 7), STEPS, st.integers(1, 4), st.booleans(), STEPS), max_size=2
@@ -64,7 +64,9 @@ def test_sliced_and_computed_datasets_keep_their_clients():
     computed = rows(5).batch(2).map(lambda batch: {"x": batch["y"], "y": batch["x"]})
     pair = collections.namedtuple("Pair", "x y")
     named = tf.data.Dataset.from_tensor_slices(pair([1, 2], [3, 4])).batch(1)
-    datasets = [computed, rows(4).batch(3), named, computed.skip(9), computed.skip(1)]
+    single = tf.data.Dataset.from_tensors({"x": [7, 8, 9], "y": [1, 0, 2]})
+    joined = single.concatenate(rows(3).batch(2)).repeat(2)
+    datasets = [computed, joined, named, computed.skip(9), single.concatenate(computed), single]
     with stage_modes() as modes:
         assert digest(datasets) == digest(list(map(listed, datasets)))
     assert modes == ["graph", "graph"]

@@ -118,6 +118,20 @@ def test_the_state_of_a_fold_may_grow():
     assert modes_if_it_agrees(program) == ["graph"]
 
 
+def test_each_of_two_sequences_is_folded():
+    @tensorflow("float32[2]", f"{BATCH}*", f"{BATCH}*")
+    def work(w, first, second):
+        trained = first.reduce(w, moved)
+        return second.reduce(w, lambda total, batch: moved(total, batch) * trained) + trained
+
+    @federated("float32[2]@SERVER", f"{{{BATCH}*}}@CLIENTS")
+    def program(w, data):
+        return fp.federated_map(work, (fp.federated_broadcast(w), data, data))
+
+    assert is_lifted(program)
+    assert modes_if_it_agrees(program) == ["graph"]
+
+
 def stopping(start):
     @tf.function
     def function(w, data):
