@@ -275,23 +275,20 @@ class Lambda(Node):
 class Block(Node):
     """Locals, each in scope for those after it, and a result."""
 
-    __slots__ = ("last_uses", "locals", "result")
+    __slots__ = ("locals", "result")
     locals: tuple[tuple[str, Node], ...]
     result: Node
-    # For each local, the names that nothing reads after its value has been worked out.
-    last_uses: tuple[frozenset[str], ...]
 
     def __init__(self, locals: Iterable[tuple[str, Node]], result: Node) -> None:
         bound = tuple((_text(n, "a local's name"), require_node(v, "a local")) for n, v in locals)
-        live, last_uses = set(require_node(result, "a block's result").free_variables), []
+        live = set(require_node(result, "a block's result").free_variables)
         for name, value in reversed(bound):
             live.discard(name)
-            last_uses.append(value.free_variables - live)
             live |= value.free_variables
         names = tuple(name for name, _ in bound)
         children = (*(value for _, value in bound), result)
-        fields = {"locals": bound, "result": result, "last_uses": tuple(reversed(last_uses))}
-        self._set(result.type_signature, names, children, frozenset(live), **fields)
+        spec = result.type_signature
+        self._set(spec, names, children, frozenset(live), locals=bound, result=result)
 
     def arguments(self) -> tuple[Any, ...]:
         return list(self.locals), self.result

@@ -39,6 +39,7 @@ class Step:
     stored: tuple[Any, ...]
     # A reference to the memory of the call's large arrays, which a worker reads in place.
     buffers: Any
+    # The bytes of the call and of those arrays.
     size: int
 
     def with_needs(self, done: Container["Step"]) -> list["Step"]:
