@@ -112,7 +112,7 @@ class Compiled(Reference):
 
 
 def _run_shard(runner: Runner, total: Any, start: int, stop: int, leads: bool) -> _Outcome:
-    kept = []
+    kept: list[Sequence[Any]] = []
     while start < stop:
         check_stop()
         end = runner.batch_end(start, stop)
