@@ -77,12 +77,12 @@ class SecureSumFactory(UnweightedAggregationFactory):
 
         def step(state: fp.Value, value: fp.Value) -> MeasuredProcessOutput:
             lower, upper = pair = bounds.report(state)
-            codes, flags, extremes = local(_encode, value, fp.federated_broadcast(pair))
-            total = fp.federated_secure_sum(codes, np.int64(2 * _STEPS))
-            clients, over, under = fp.federated_secure_sum_bitwidth(flags, 1)
+            terms, extremes = local(_encode, value, fp.federated_broadcast(pair))
+            totals = fp.federated_secure_sum(terms, (np.int64(2 * _STEPS), 1))
+            total, over, under = local(functools.partial(_decode, spec), totals, pair)
             return MeasuredProcessOutput(
                 bounds.next(state, extremes),
-                local(functools.partial(_decode, spec), total, clients, pair),
+                total,
                 named(
                     secure_upper_clipped_count=over,
                     secure_lower_clipped_count=under,
@@ -130,7 +130,7 @@ def _paired(lower: EstimationProcess, upper: EstimationProcess) -> EstimationPro
 
 
 def _encode(value: Any, bounds: Any) -> Any:
-    """Returns a client's numbers as steps above the lower bound, its flags, and its extremes."""
+    """Returns a client's steps above the lower bound with its flags, and then its extremes."""
     lower, upper = wide(bounds)
     whole = bounds[0].dtype.is_integer
     scale = 1.0 if whole else tf.math.divide_no_nan(np.float64(_STEPS), upper - lower)
@@ -142,11 +142,14 @@ def _encode(value: Any, bounds: Any) -> Any:
     leaves, far = fp.structure.flatten(numbers), tf.constant(np.inf, tf.float64)
     least = functools.reduce(tf.minimum, map(tf.reduce_min, leaves), far)
     greatest = functools.reduce(tf.maximum, map(tf.reduce_max, leaves), -far)
-    flags = tuple(tf.cast(flag, tf.int32) for flag in (True, greatest > upper, least < lower))
-    return codes, flags, (tf.cast(least, tf.float32), tf.cast(greatest, tf.float32))
+    flags = tf.cast(tf.stack([True, greatest > upper, least < lower]), tf.int32)
+    return (codes, flags), (tf.cast(least, tf.float32), tf.cast(greatest, tf.float32))
 
 
-def _decode(spec: fp.Type, total: Any, clients: tf.Tensor, bounds: Any) -> Any:
+def _decode(spec: fp.Type, totals: Any, bounds: Any) -> Any:
+    """Returns the sum, and how many clients were over and under the bounds."""
+    clients, over, under = tf.unstack(totals[1])
+
     def decode(steps: tf.Tensor, dtype: np.dtype[Any]) -> tf.Tensor:
         if not bounds[0].dtype.is_integer:
             lower, upper = wide(bounds)
@@ -156,4 +159,4 @@ def _decode(spec: fp.Type, total: Any, clients: tf.Tensor, bounds: Any) -> Any:
         with tf.control_dependencies([tf.Assert(fits, [f"The sum does not fit in {dtype}."])]):
             return tf.cast(tf.identity(exact), dtype)
 
-    return cast_to(spec, total, decode)
+    return cast_to(spec, totals[0], decode), over, under

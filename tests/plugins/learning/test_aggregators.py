@@ -156,7 +156,7 @@ def test_the_secure_preset_sends_nothing_through_a_plain_sum():
     process = fp.learning.secure_aggregator().create(PAIR, SCALAR)
     uris = {node.uri for node in fp.ir.walk(process.next.ir) if isinstance(node, fp.ir.Intrinsic)}
     folds = {uri for uri in uris if any(w in uri for w in ("sum", "mean", "aggregate", "collect"))}
-    assert folds == {"federated_secure_sum", "federated_secure_sum_bitwidth"}
+    assert folds == {"federated_secure_sum"}
 
 
 SUM = aggregators.SumFactory()

@@ -114,6 +114,11 @@ def test_fed_prox():
     assert run(process, CLIENTS, CLIENTS)[0] == close(averaged(averaged(START, pull=2), pull=2))
 
 
+def test_unweighted_fed_prox():
+    process = algorithms.build_unweighted_fed_prox(MODEL, 2.0, sgd(0.1))
+    assert run(process, CLIENTS)[0] == close(averaged(START, None, pull=2))
+
+
 def test_fed_sgd_is_a_step_on_the_pooled_examples():
     weights, _ = run(algorithms.build_fed_sgd(MODEL), [*CLIENTS, [], BROKEN[0]])
     assert weights == close(START - 0.1 * gradient(START, *pooled(CLIENTS)))
@@ -287,6 +292,25 @@ def test_an_update_that_overflows_when_it_is_weighed_is_left_out():
     weights, metrics = run(process, [*CLIENTS, huge])
     assert metrics["client_work"]["non_finite_clients"] == 1
     np.testing.assert_allclose(weights, averaged(START, rate=1.0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_an_update_is_left_out_exactly_if_its_weighed_form_is_not_finite(jit):
+    # The loss is 0 at the start, and a client's update is its first row.
+    model = learning.models.FunctionalModel(
+        initial_weights=({"w": np.zeros(2, np.float32)}, ()),
+        predict_on_batch_fn=lambda weights, x, training: x * weights[0]["w"],
+        loss_fn=lambda output, label, sample_weight: tf.reduce_sum(output[0]),
+        input_spec=MODEL.input_spec,
+    )
+    process = algorithms.build_weighted_fed_avg(model, sgd(1.0))
+    firsts = [[1.5e38, 1.5e38], [0, 2e38], [-2e38, 2e38], [np.inf, 0], [0, np.nan]]
+    clients = [[([first, [0, 0]], [0, 0])] for first in firsts]
+    with fp.deployment(jit=jit), stage_modes() as modes:
+        weights, metrics = run(process, clients)
+    assert modes == ["jit" if jit else "graph"]
+    assert metrics["client_work"]["non_finite_clients"] == 4
+    assert weights == close([-1.5e38, -1.5e38])
 
 
 def normalizing():
