@@ -6,7 +6,7 @@ import fedplug_robust
 import numpy as np
 import tensorflow as tf
 from rounds import plain_process
-from timing import case
+from timing import DEEP, WIDE, case
 
 import fedplug as fp
 
@@ -58,7 +58,7 @@ def _mapped_scalars(backend, size):
 
 
 for _name, _backend in {"TensorFlow": fp.tensorflow, "JAX": fp.jax}.items():
-    case(f"map of scalars in {_name}", "mean of scalars", ("small", "wide"))(
+    case(f"map of scalars in {_name}", "mean of scalars", WIDE)(
         functools.partial(_mapped_scalars, _backend)
     )
 
@@ -77,7 +77,7 @@ def _gather(size):
     )
 
 
-@case("select", "select, by broadcast and gather", ("small", "wide"))
+@case("select", "select, by broadcast and gather", WIDE)
 def _select(size):
     row = fp.tensorflow.computation(lambda table, key: tf.gather(table, key))
 
@@ -98,7 +98,7 @@ def _selecting(totals, size):
     return functools.partial(program, table, keys)
 
 
-@case("save and load a round", "learning", ("small", "deep"))
+@case("save and load a round", "learning", DEEP)
 def _program_file(size):
     program = plain_process(size).next
     return lambda: (fp.save(program, "next.pb"), fp.load("next.pb"))
@@ -114,7 +114,7 @@ def _numpy_file(size):
     return write_and_read
 
 
-@case("checkpoint and restore", "weights to a file and back in NumPy", ("small", "deep"))
+@case("checkpoint and restore", "weights to a file and back in NumPy", DEEP)
 def _checkpoint(size):
     state, checkpoints = plain_process(size).initialize(), fp.learning.checkpoints
     return lambda: (checkpoints.save("state.zip", state), checkpoints.load("state.zip", state))

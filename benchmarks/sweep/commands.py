@@ -12,7 +12,7 @@ from pathlib import Path
 import fedavg
 import numpy as np
 from sizes import BATCH, CLASSES, FEATURES, RATE, SIDE
-from timing import Timing, case, measured
+from timing import WIDE, Timing, case, measured
 
 import fedplug as fp
 
@@ -79,7 +79,7 @@ def _script(size):
     return functools.partial(_python, "-c", code, _numbers(size))
 
 
-@case("fedplug run", "script with NumPy", ("small", "wide"))
+@case("fedplug run", "script with NumPy", WIDE)
 def _run(size):
     mean = fp.federated_computation(fp.federated_mean, fp.FederatedType(np.float32, fp.CLIENTS))
     fp.save(mean, "mean.pb")

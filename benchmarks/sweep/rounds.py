@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from sizes import BATCH, RATE
-from timing import case
+from timing import DEEP, EVERY_SIZE, WIDE, case
 
 import fedplug as fp
 
@@ -57,7 +57,7 @@ def _core_on_datasets(size):
     return functools.partial(fedavg.core_round(size), size.weights, _datasets(size))
 
 
-@case("core with dataset.reduce", "core")
+@case("core with dataset.reduce", "core", DEEP)
 def _reduce(size):
     model_type = fp.values.infer_type(size.weights)
     train = fp.tensorflow.computation(
@@ -66,7 +66,7 @@ def _reduce(size):
     return functools.partial(fedavg.averaged(train, model_type), size.weights, size.lists)
 
 
-@case("core, saved and loaded", "core")
+@case("core, saved and loaded", "core", DEEP)
 def _loaded(size):
     fp.save(fedavg.core_round(size), "round.pb")
     return functools.partial(fp.load("round.pb"), size.weights, size.lists)
@@ -93,7 +93,7 @@ def _learning(size):
 
 
 @case("learning on reference", "learning", strategy="reference")
-@case("learning on ray", "learning", ("wide", "deep"), strategy="ray")
+@case("learning on ray", "learning", ("deep",), strategy="ray")
 def _deployed(size):
     return _next(_fed_avg(fedavg.keras_model(size)), size.lists)
 
@@ -122,23 +122,25 @@ for _name, _read in {
     )
 
 
-def _variant(name, build):
-    case(f"learning, {name}", "learning")(lambda size: _next(build(size), size.lists))
+def _variant(name, build, sizes=EVERY_SIZE):
+    case(f"learning, {name}", "learning", sizes)(lambda size: _next(build(size), size.lists))
 
 
-def _with_options(name, **options):
-    _variant(name, lambda size: _fed_avg(fedavg.keras_model(size), **options))
+def _with_options(name, sizes=EVERY_SIZE, **options):
+    _variant(name, lambda size: _fed_avg(fedavg.keras_model(size), **options), sizes)
+
+
+def _with_layer(name, make):
+    _variant(name, lambda size: _fed_avg(fedavg.keras_model(size, make())), WIDE)
 
 
 _variant("evaluation", lambda size: algorithms.build_fed_eval(fedavg.keras_model(size)))
-_variant("FedSGD", lambda size: algorithms.build_fed_sgd(fedavg.keras_model(size)))
-_variant("accuracy", lambda size: _fed_avg(fedavg.keras_model(size, metrics=["accuracy"])))
-_variant("dropout", lambda size: _fed_avg(fedavg.keras_model(size, keras.layers.Dropout(0.2))))
-_variant(
-    "batch norm", lambda size: _fed_avg(fedavg.keras_model(size, keras.layers.BatchNormalization()))
-)
-_with_options("Adam at the server", server_optimizer_fn=optimizers.build_adam(0.01))
-_with_options("momentum at the clients", client_optimizer_fn=optimizers.build_sgdm(RATE, 0.9))
+_variant("FedSGD", lambda size: algorithms.build_fed_sgd(fedavg.keras_model(size)), DEEP)
+_variant("accuracy", lambda size: _fed_avg(fedavg.keras_model(size, metrics=["accuracy"])), WIDE)
+_with_layer("dropout", lambda: keras.layers.Dropout(0.2))
+_with_layer("batch norm", keras.layers.BatchNormalization)
+_with_options("server Adam", DEEP, server_optimizer_fn=optimizers.build_adam(0.01))
+_with_options("client momentum", DEEP, client_optimizer_fn=optimizers.build_sgdm(RATE, 0.9))
 _with_options("clipping and zeroing", model_aggregator=fp.learning.robust_aggregator())
 _with_options("secure sums", model_aggregator=fp.learning.secure_aggregator())
 _with_options("DP", model_aggregator=fp.learning.dp_aggregator(0.1, 10))

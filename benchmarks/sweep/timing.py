@@ -13,6 +13,8 @@ from sizes import SIZES, Size
 import fedplug as fp
 
 EVERY_SIZE = tuple(size.name for size in SIZES)
+# Each size costs seconds of compiling, so some cases keep the large one that shows their cost.
+WIDE, DEEP = ("small", "wide"), ("small", "deep")
 _LEAST_CALLS, _LEAST_SECONDS = 3, 0.1
 
 
