@@ -44,7 +44,9 @@ def _check_depth(data: Any) -> None:
     level = [data]
     for _ in range(MOST_DEPTH):
         groups = (each for each in level if type(each) in (list, dict))
-        level = [part for each in groups for part in (each if type(each) is list else each.values())]
+        level = [
+            part for each in groups for part in (each if type(each) is list else each.values())
+        ]
     if level:
         raise ValueError(f"It is nested too deeply: the limit is {MOST_DEPTH} levels.")
 

@@ -30,6 +30,8 @@ def _module(payload: ir.Compiled) -> Any:
         return exported and exported.mlir_module(serialized=False)
     try:
         return hlo._module(payload)
+    except MemoryError:
+        raise
     except Exception:  # What cannot be converted can never run, and a call says why.
         return None
 

@@ -1,0 +1,1 @@
+"""Harnesses that give fedplug damaged input. docs/limits.md has the commands."""
