@@ -13,7 +13,7 @@ nav:
       [train.md, learning.md, aggregators.md, privacy.md, data.md, tables.md, checkpoints.md]
   - Running programs: [deployments.md, strategies.md, ray.md, run.md, inspecting.md]
   - Extending fedplug: [packs.md, checks.md, hooks.md, ir.md, passes.md, architecture.md]
-  - Measurements: [speed.md, accuracy.md]
+  - Reference: [limits.md, speed.md, accuracy.md]
   - API: [api.md] # api_pages.py adds a page for each module.
 
 hooks: [docs/tooling/api_pages.py, docs/tooling/linked_files.py]
