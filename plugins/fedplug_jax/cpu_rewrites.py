@@ -29,7 +29,7 @@ def _channels_last(params: dict[str, Any]) -> Callable[..., Any]:
     layout = lax.ConvDimensionNumbers(images, (rank - 1, rank - 2, *range(rank - 2)), images)
 
     def convolve(x: Any, weights: Any) -> Any:
-        y = lax.conv_general_dilated_p.bind(  # type: ignore[no-untyped-call]
+        y = lax.conv_general_dilated_p.bind(
             x.transpose(image[0], *image[2:], image[1]),
             weights.transpose(*kernel[2:], kernel[1], kernel[0]),
             **{**params, "dimension_numbers": layout},

@@ -36,7 +36,7 @@ def specialise(traced: Any, operands: Sequence[Any], rewrite: Rewrite) -> Any | 
 
 
 class _Substitution:
-    def __init__(self, sizes: dict[str, int], rewrite: Rewrite) -> None:
+    def __init__(self, sizes: dict[str, Any], rewrite: Rewrite) -> None:
         self._sizes, self._rewrite = sizes, rewrite
         self._variables: dict[Any, Any] = {}
 
@@ -51,7 +51,7 @@ class _Substitution:
             )
         if isinstance(value, core.ClosedJaxpr):
             return value.replace(jaxpr=self.into(value.jaxpr))  # type: ignore[no-untyped-call]
-        if isinstance(value, core.Var) and any(map(jax.export.is_symbolic_dim, value.aval.shape)):
+        if isinstance(value, core.Var) and _has_unknown_size(value.aval):
             if value not in self._variables:
                 self._variables[value] = type(value)(self.into(value.aval))
             return self._variables[value]
@@ -72,6 +72,10 @@ class _Substitution:
             return equation
         [call] = jax.make_jaxpr(jax.jit(function))(*(v.aval for v in equation.invars)).eqns
         return call.replace(invars=equation.invars, outvars=equation.outvars)
+
+
+def _has_unknown_size(aval: Any) -> bool:
+    return any(map(jax.export.is_symbolic_dim, aval.shape))
 
 
 def _size_as_constant(equation: Any) -> Callable[[], Any] | None:

@@ -73,7 +73,7 @@ def test_a_fused_sum_is_exact_beyond_32_bits(caplog: pytest.LogCaptureFixture) -
     total = fp.federated_computation(
         lambda n: fp.federated_sum(fp.federated_map(shift, n)), INTEGERS
     )
-    with caplog.at_level(logging.DEBUG, "fedplug"):
+    with caplog.at_level(logging.DEBUG, "fedplug"), fp.deployment(lockstep=False):
         assert total(list(range(300))) == (sum(range(300)) << 40) + 300
     assert "in the mode jit" in caplog.text
 
