@@ -35,9 +35,7 @@ class TensorFlowBackend:
     def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
         return effects.unsafe_ops(payload.content)
 
-    def drain(
-        self, sequences: Sequence[Any], element: Type, whole: bool = True
-    ) -> values.Nested | None:
+    def drain(self, sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested | None:
         return drain(sequences, element, whole)
 
     def split_fold(self, payload: ir.Compiled) -> ir.Node:

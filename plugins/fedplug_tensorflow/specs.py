@@ -23,7 +23,7 @@ def tensor_spec(leaf: Type) -> Any:
 
 def to_tensor(value: Any, spec: TensorType) -> Any:
     """Returns a represented tensor as TensorFlow's."""
-    return tf.convert_to_tensor(np.asarray(value, storage_dtype(spec.dtype)), tf_dtype(spec))
+    return tf.constant(np.asarray(value, storage_dtype(spec.dtype)), tf_dtype(spec))
 
 
 def dataset_order(spec: Type) -> list[int]:

@@ -193,10 +193,11 @@ def _is_long(code: StageCode, jit: bool | None) -> bool:
 
 def _column(code: StageCode, rows: Sequence[Any]) -> Column:
     def read_lazy(sequences: Sequence[Any], element: Type) -> values.Nested:
-        if code.hands_over_sequences:
-            raise CannotStageError("a payload takes a lazy sequence, which may be endless")
         backend = code.plugins.backends[min(code.backends)].backend
-        drained = backend.drain(sequences, element) if hasattr(backend, "drain") else None
+        whole = not code.hands_over_sequences
+        drained = backend.drain(sequences, element, whole) if hasattr(backend, "drain") else None
+        if drained is None and not whole:
+            raise CannotStageError("a payload takes a lazy sequence, which may be endless")
         try:
             return values.as_nested(sequences) if drained is None else drained
         except Exception as error:  # The interpreter will meet it again, and name the client.

@@ -72,6 +72,18 @@ def test_sliced_and_computed_datasets_keep_their_clients():
     assert modes == ["graph", "graph"]
 
 
+def test_a_payload_that_reads_a_part_is_fused_only_if_the_datasets_are_known_to_end():
+    @tensorflow(f"{BATCH}*")
+    def first(data):
+        return data.take(1).reduce(0, lambda _, batch: tf.reduce_sum(batch["y"]))
+
+    program = federated(f"{{{BATCH}*}}@CLIENTS")(lambda data: fp.federated_map(first, data))
+    with stage_modes() as modes:
+        for count in (2, 2**40, -1):
+            assert program([rows(3).repeat(count).batch(2)]) == [20]
+    assert modes == ["graph", "interpreted", "interpreted"]
+
+
 def test_a_dataset_that_changes_is_read_at_each_call():
     shift = tf.Variable(0)
     dataset = rows(1).batch(1).map(lambda batch: {**batch, "y": batch["y"] + shift})
