@@ -141,9 +141,7 @@ def _fused_outlook(code: StageCode, jit: bool | None) -> tuple[list[str], str]:
     if any(isinstance(part, Sequences) for part in column.parts()):
         largest = batch_sizes.LARGEST_RAGGED_BATCH[stager.needs_static]
         padded = "can be padded, or " if hasattr(stager, "bounded") else ""
-        conditions.append(
-            f"its batch sizes {padded}are a few that recur or none above {largest}"
-        )
+        conditions.append(f"its batch sizes {padded}are a few that recur or none above {largest}")
     if not jit and (steps := _steps_to_repay(code, 1)):
         conditions.append(f"its clients and their batches number at least {steps}")
     reason = f"it is jit if {', and '.join(conditions)}" if conditions else "its shapes are fixed"

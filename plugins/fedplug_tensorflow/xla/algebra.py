@@ -7,12 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from fedplug.extend import CannotStageError
-
 from . import ops, padding
 from .terms import Term, constant, make
-
-_PHILOX, _AUTO_SELECT = 1, 3
 
 
 def term(op: str, *inputs: Term, **settings: Any) -> Term:
@@ -62,15 +58,6 @@ def _simplified(op: str, inputs: Sequence[Term], settings: dict[str, Any]) -> Te
             return _product(inputs[0], inputs[1], settings["transpose_a"], settings["transpose_b"])
         case "BatchMatMulV2" if len(inputs[1].shape) == 2 and not settings["adj_x"]:
             return _stacked_product(inputs[0], inputs[1], settings["adj_y"])
-        case "StatelessRandomUniform":
-            key, counter = apply("StatelessRandomGetKeyCounter", inputs[1:], {})
-            return _uniform([first, key, counter, constant(_PHILOX)], settings["dtype"])
-        case "StatelessRandomUniformV2":
-            return _uniform(inputs, settings["dtype"])
-        case "StatelessRandomUniformFullIntV2" if inputs[3].value != _PHILOX:
-            if inputs[3].value != _AUTO_SELECT:
-                raise CannotStageError("TensorFlow's own kernels have only Philox")
-            return term(op, *inputs[:3], constant(_PHILOX), **settings)
     if op in ops.REDUCTIONS:
         return _reduction(op, first, inputs[1], settings["keep_dims"])
     turned = next(filter(is_turned, inputs), None) if op in ops.ELEMENTWISE else None
@@ -152,13 +139,3 @@ def _stacked_product(stack: Term, matrix: Term, turn_matrix: bool) -> Term | Non
     product = _product(flattened(stack), matrix, False, turn_matrix)
     shape = padding.measured(stack, lambda shape: (*shape[:-1], product.shape[1]), tf.int32)
     return term("Reshape", product, shape)
-
-
-def _uniform(inputs: Sequence[Term], dtype: Any) -> Term:
-    """XLA draws the same bits as TensorFlow, but would make other floats of them."""
-    if dtype != tf.float32:
-        raise CannotStageError(f"XLA would draw other {dtype.name} numbers")
-    bits = term("StatelessRandomUniformFullIntV2", *inputs, dtype=tf.uint32)
-    mantissa = term("BitwiseAnd", bits, constant((1 << 23) - 1, tf.uint32))
-    scaled = term("Cast", term("Cast", mantissa, DstT=tf.int32), DstT=dtype)
-    return term("Mul", scaled, constant(2.0**-23, dtype))

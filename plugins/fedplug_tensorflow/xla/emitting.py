@@ -1,6 +1,5 @@
 """Turns terms into the ops of a function that XLA is to compile."""
 
-import collections
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,7 +18,7 @@ _MOST_TRANSPOSED_ROWS = 64
 
 def emit(roots: Sequence[Term], given: Mapping[Node, Sequence[Any]]) -> list[Any]:
     """Returns tensors for `roots`, from the outputs of the nodes that are `given`."""
-    made = collections.ChainMap({}, given)  # type: ignore[arg-type]
+    made = dict(given)
 
     def tensor(value: Term) -> Any:
         result = made[value.node][value.index]
@@ -33,26 +32,26 @@ def emit(roots: Sequence[Term], given: Mapping[Node, Sequence[Any]]) -> list[Any
 
 def _outputs(node: Node, inputs: list[Any], made: Mapping[Node, Sequence[Any]]) -> Sequence[Any]:
     settings = node.settings
-    match node.op, *inputs:
-        case ("Known",):
+    match node.op, inputs:
+        case "Known", []:
             return [tf.constant(settings["form"].value)]
-        case ("Const",):
+        case "Const", []:
             return [tf.raw_ops.Const(**settings)]
-        case "Identity", _:
+        case "Identity", [_]:
             return inputs
-        case "Loop", *_:
+        case "Loop", _:
             return _loop(inputs, made, **settings)
-        case "Branches", index, *_:
+        case "Branches", [index, *_]:
             branches = [functools.partial(emit, roots, made) for roots in settings["branches"]]
             return list(tf.nest.flatten(tf.switch_case(index, branches)))
-        case "MatMul", left, right if settings["transpose_a"] and not settings["transpose_b"]:
+        case "MatMul", [left, right] if settings["transpose_a"] and not settings["transpose_b"]:
             return [_outer_products(left, right)]
         # XLA's own forms of these lose a NaN that TensorFlow's keep.
-        case "Relu", x if x.dtype.is_floating:
+        case "Relu", [x] if x.dtype.is_floating:
             return [tf.where(x <= 0, tf.zeros((), x.dtype), x)]
-        case "ReluGrad", gradient, x if x.dtype.is_floating:
+        case "ReluGrad", [gradient, x] if x.dtype.is_floating:
             return [tf.where(x > 0, gradient, gradient * 0)]
-        case "Maximum" | "Minimum" as op, x, y if x.dtype.is_floating:
+        case "Maximum" | "Minimum" as op, [x, y] if x.dtype.is_floating:
             return [tf.where((x > y if op == "Maximum" else x < y) | tf.not_equal(x, x), x, y)]
     return ops.call(node.op, inputs, settings)
 
@@ -66,7 +65,7 @@ def _loop(
 ) -> list[Any]:
     def within(roots: Sequence[Term], *state: Any) -> list[Any]:
         own = {argument.node: [tensor] for argument, tensor in zip(arguments, state, strict=True)}
-        return emit(roots, collections.ChainMap(own, made))  # type: ignore[arg-type]
+        return emit(roots, {**made, **own})
 
     return list(
         tf.while_loop(

@@ -83,11 +83,12 @@ class Items:
 
     def plus(self, other: "Items") -> "Items":
         """Adds the gradient of one read, which is a list of zeros but for one item."""
-        if not (other.contents or len(other.writes) > 1):
-            for index, item in other.writes:
-                return self.set(index, term("AddV2", self.get(index, lambda x=item: x), item))  # type: ignore[misc]
-            return self
-        if not (self.contents or len(self.writes) > 1):
+        match other:
+            case Items(contents=None, writes=()):
+                return self
+            case Items(contents=None, writes=((index, item),)):
+                return self.set(index, term("AddV2", self.get(index, lambda: item), item))
+        if not self.contents and len(self.writes) <= 1:
             return other.plus(self)
         total = term("AddV2", self.array(unknown_item), other.array(unknown_item))
         return Items(self.size, self.declared, Array(total))
@@ -122,39 +123,39 @@ def _example(settings: dict[str, Any], *shapes: Term) -> Callable[[], Term]:
 
 def apply(op: str, inputs: Sequence[Any], settings: dict[str, Any], flags: list[Term]) -> list[Any]:
     """Returns the outputs of an op on lists, and adds its checks to `flags`."""
-    match op, *inputs:
-        case "TensorListReserve", declared, size:
+    match op, inputs:
+        case "TensorListReserve", [declared, size]:
             return [Items(size.value, declared)]
-        case "TensorListFromTensor", array, declared if array.shape[0] == array.single.shape[0]:
+        case "TensorListFromTensor", [array, declared] if array.shape[0] == array.single.shape[0]:
             return [Items(array.shape[0], declared, Array(padding.as_data(array)))]
-        case "TensorListGetItem", Items() as items, index, shape:
+        case "TensorListGetItem", [Items() as items, index, shape]:
             index = padding.as_data(index)
             flags += guards.within(index, constant(items.size))
             return [items.get(index, _example(settings, shape, items.declared))]
-        case "TensorListSetItem", Items() as items, index, Term() as item:
+        case "TensorListSetItem", [Items() as items, index, Term() as item]:
             index = padding.as_data(index)
             flags += guards.within(index, constant(items.size))
             return [items.set(index, item)]
-        case "TensorListStack", Items() as items, shape if settings["num_elements"] in (
+        case "TensorListStack", [Items() as items, shape] if settings["num_elements"] in (
             -1,
             items.size,
         ):
             return [items.array(_example(settings, shape, items.declared))]
-        case "TensorListLength", Items() as items:
+        case "TensorListLength", [Items() as items]:
             return [constant(items.size)]
-        case "TensorListElementShape", Items() as items:
+        case "TensorListElementShape", [Items() as items]:
             return [term("Cast", items.declared, DstT=settings["shape_type"])]
-        case "ZerosLike", Items() as items:
+        case "ZerosLike", [Items() as items]:
             declared = shape_of(items.writes[0][1]) if items.writes else items.declared
             return [Items(items.size, declared)]
-        case "AddN", Items() as total, *others if all(o.size == total.size for o in others):
+        case "AddN", [Items() as total, *others] if all(o.size == total.size for o in others):
             for other in others:
                 total = total.plus(other)
             return [total]
-        case "EmptyTensorList", *_:
+        case "EmptyTensorList", _:
             return [Tape()]
-        case "TensorListPushBack", Tape(pushed=None, item=None, top=None), Term() as item:
+        case "TensorListPushBack", [Tape(pushed=None, item=None, top=None), Term() as item]:
             return [Tape(pushed=item)]
-        case "TensorListPopBack", Tape(top=top), _ if top:
+        case "TensorListPopBack", [Tape(top=top), _] if top:
             return [None, top()]
     raise CannotStageError(f"the op {op} uses a list in a way that is kept off XLA")

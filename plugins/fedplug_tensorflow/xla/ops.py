@@ -6,7 +6,7 @@ differ from TensorFlow's. So an op is listed only if it is known to be both righ
 
 import functools
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -30,7 +30,7 @@ REDUCTIONS = frozenset("All Any Max Mean Min Prod Sum".split())
 _OTHERS = """
     BatchMatMulV2 BatchMatMulV3 BiasAdd BiasAddGrad Bitcast Einsum EnsureShape L2Loss LogSoftmax
     MatMul Pack Select Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits
-    Squeeze StatelessRandomGetKeyCounter Unpack XlaDynamicUpdateSlice XlaOptimizationBarrier
+    Squeeze Unpack XlaDynamicUpdateSlice XlaOptimizationBarrier
     """.split()
 _EVERY, _SECOND = slice(None), slice(1, 2)
 # For each op that may be compiled, the inputs that XLA needs as constants.
@@ -49,7 +49,7 @@ CONSTANT_INPUTS = {
     "XlaDynamicSlice": slice(2, None),
 }
 
-_ATTRIBUTE_READERS = {
+_ATTRIBUTE_READERS: dict[str, Callable[[Any], Any]] = {
     "bool": lambda value: value.b,
     "float": lambda value: value.f,
     "int": lambda value: value.i,

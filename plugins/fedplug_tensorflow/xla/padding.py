@@ -127,7 +127,7 @@ def _runs_along_padding(op: str, inputs: Sequence[Term]) -> bool:
     """Tells whether an op moves or mixes entries along the padded axis, yet keeps its length."""
     first = inputs[0]
     if op in ("StridedSlice", "StridedSliceGrad"):
-        return min(inputs[3].value) < 0
+        return any(stride < 0 for stride in inputs[3].value)
     if not first.is_padded:
         return False
     if op in _ON_LAST_AXIS:

@@ -10,7 +10,7 @@ import tensorflow as tf
 from fedplug.extend import CannotStageError
 from fedplug_tensorflow.graph_edits import op_def
 
-from . import algebra, guards, lists, loops, ops, padding, terms
+from . import algebra, draws, guards, lists, loops, ops, padding, terms, variables
 from .algebra import term
 from .bodies import Body
 from .terms import Node, Term, constant
@@ -79,6 +79,8 @@ class _Scope:
                 return []
             case "Minimum" if node.name.rpartition("/")[2].startswith(BOUNDED):
                 return [padding.size_of(inputs[0], inputs[1].value)]
+            case "VarHandleOp":
+                return [variables.Variable(self._depth)]
             case "ShapeN":
                 return [algebra.shape_of(x, tf.as_dtype(attr["out_type"].type)) for x in inputs]
             case "PartitionedCall" | "StatefulPartitionedCall":
@@ -92,13 +94,15 @@ class _Scope:
                 return self._loop(
                     self._body(attr["cond"].func), self._body(attr["body"].func), inputs
                 )
-        if not op_def(op):
+        if not (op_def(op) and inputs):
             raise CannotStageError(f"the op {op} is kept off XLA")
         settings = ops.attributes(node)
+        if isinstance(inputs[0], variables.Variable):
+            return variables.apply(op, inputs, settings, self._depth, self._flags)
         if "TensorList" in op or not all(isinstance(value, Term) for value in inputs):
             return lists.apply(op, inputs, settings, self._flags)
-        if not inputs:
-            raise CannotStageError(f"the op {op} is kept off XLA")
+        if op in draws.OPS:
+            return draws.draw(op, inputs, settings, self._flags)
         outputs = algebra.apply(op, inputs, settings)
         if not outputs[0].is_constant:
             self._flags += guards.flags(op, inputs, settings)
