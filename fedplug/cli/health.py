@@ -14,7 +14,7 @@ from fedplug.registry.records import (
     Named,
     StrategyFactory,
 )
-from fedplug.runtime.deployments import check_settings
+from fedplug.runtime.deployments import check_option_values, check_settings
 from fedplug.settings import current_settings, using_settings
 
 
@@ -34,7 +34,7 @@ def problems(view: Registry) -> list[str]:
     for profile in (None, *settings.file.profiles):
         chosen = settings.updated(profile=profile)
         with _noting(found), using_settings(chosen):
-            check_settings(chosen, registry())
+            check_option_values(check_settings(chosen, registry()), chosen.options)
     return list(dict.fromkeys(found))
 
 
@@ -44,7 +44,8 @@ def _noting(found: list[str], subject: str = "") -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-        found.append(" ".join(f"{subject}{kind}{error}".split()))
+        message = " ".join([f"{subject}{kind}{error}", *getattr(error, "__notes__", ())])
+        found.append(" ".join(message.split()))
 
 
 def _check_record(record: object, view: Registry) -> None:

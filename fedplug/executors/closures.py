@@ -11,8 +11,8 @@ from fedplug.compiler import Effects
 from fedplug.executors.travel import Code, code_of
 from fedplug.registry import Registry
 from fedplug.registry.protocols import Effect
-from fedplug.support.blocking import check_stop
 from fedplug.support.recursion import finish
+from fedplug.support.stopping import check_stop
 from fedplug.tracing import Computation
 from fedplug.types import StructType, TensorType, Type
 

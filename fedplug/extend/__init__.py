@@ -34,8 +34,8 @@ from fedplug.registry.records import (
     StrategyFactory,
     Syntax,
 )
-from fedplug.runtime.deployments import make_strategy
-from fedplug.support.blocking import check_stop, stopping_on_exit
+from fedplug.runtime.deployments import in_dry_run, make_strategy
+from fedplug.support.stopping import Interruptible, check_stop, interruptibly, stopping_on_exit
 from fedplug.tracing.arguments import Body
 from fedplug.tracing.computation import Polymorphic, decorate
 from fedplug.tracing.context import Context, entering
@@ -64,6 +64,7 @@ __all__ = [
     "Export",
     "Handle",
     "Implementation",
+    "Interruptible",
     "IntrinsicDefinition",
     "IntrinsicFunction",
     "Kernel",
@@ -86,6 +87,8 @@ __all__ = [
     "decorate",
     "entering",
     "hookimpl",
+    "in_dry_run",
+    "interruptibly",
     "lower",
     "make_strategy",
     "next_key",

@@ -146,9 +146,15 @@ class Pack:
 
         return decorator
 
-    def strategy(self, name: str, target: object, *, passes: str | Iterable[str] = ()) -> None:
-        """Adds a strategy: a callable of keyword options, and the passes it runs by default."""
-        self._add(records.StrategyFactory(name, target, _names(passes)))
+    def strategy(
+        self, name: str, target: object, *, passes: str | Iterable[str] = (), dry_run: bool = False
+    ) -> None:
+        """Adds a strategy: a callable of keyword options, and the passes it runs by default.
+
+        With `dry_run`, `fedplug plugins --check` calls it to check the options' values. It must
+        then start nothing while `in_dry_run()`.
+        """
+        self._add(records.StrategyFactory(name, target, _names(passes), dry_run))
 
     def backend(self, name: str, target: object) -> None:
         """Adds the backend that runs payloads with this name: a callable of no arguments."""

@@ -136,6 +136,8 @@ class StrategyFactory(Named):
     """A callable from keyword options to a `Strategy`, and the passes that it runs by default."""
 
     passes: tuple[str, ...] = ()
+    # Whether it may be made just to check its options: it starts nothing while `in_dry_run()`.
+    dry_run: bool = False
 
 
 @attrs.frozen(eq=False, slots=False)

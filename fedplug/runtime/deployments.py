@@ -7,7 +7,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -41,6 +41,7 @@ _running: contextvars.ContextVar[_Running | None] = contextvars.ContextVar("runn
 # The strategies that were started outside any deployment.
 _lasting: list[_Running] = []
 _starting = threading.RLock()
+_dry_run: contextvars.ContextVar[bool] = contextvars.ContextVar("dry_run", default=False)
 
 
 @contextlib.contextmanager
@@ -129,6 +130,8 @@ def start_strategy(factory: StrategyFactory, options: Options) -> Strategy:
             f"The strategy {factory.name!r} must be given as a class or a function that makes it."
         )
     sources = accepted_options(factory, options, registry())
+    if in_dry_run() and not factory.dry_run:
+        return cast(Strategy, object())  # It may be a child, which its parent only holds.
     try:
         strategy: Strategy = make(**{name: layer.values[name] for name, layer in sources.items()})
     except (TypeError, ValueError) as error:
@@ -139,6 +142,17 @@ def start_strategy(factory: StrategyFactory, options: Options) -> Strategy:
         if not hasattr(strategy, name):
             raise IncompleteStrategyError(f"The strategy {factory.name!r} has no `{name}` method.")
     return strategy
+
+
+def check_option_values(factory: StrategyFactory, options: Options) -> None:
+    """Raises if a strategy would refuse its options, where it can tell and start nothing."""
+    with assigned(_dry_run, True):
+        close_strategy(start_strategy(factory, options))
+
+
+def in_dry_run() -> bool:
+    """Tells whether a strategy is being made only to check its options, and will not be used."""
+    return _dry_run.get()
 
 
 def close_strategy(strategy: Strategy) -> None:

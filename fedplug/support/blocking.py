@@ -1,42 +1,16 @@
-"""Runs a coroutine from ordinary code, and lets Ctrl-C reach work on other threads."""
+"""Runs a coroutine from ordinary code."""
 
 import asyncio
-import concurrent.futures
-import contextlib
-import contextvars
 import os
 import selectors
 import threading
-import types
 import weakref
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from fedplug.support.scoping import assigned
+from fedplug.support.stopping import interruptibly, stopping_when
 
 T = TypeVar("T")
-
-_stop_signals: contextvars.ContextVar[tuple[types.SimpleNamespace, ...]] = contextvars.ContextVar(
-    "stop_signals", default=()
-)
-
-
-@contextlib.contextmanager
-def stopping_on_exit() -> Iterator[None]:
-    """Stops, at its next `check_stop`, any thread that outlives the block with its context."""
-    signal = types.SimpleNamespace(is_set=False)
-    try:
-        with assigned(_stop_signals, (*_stop_signals.get(), signal)):
-            yield
-    finally:
-        signal.is_set = True
-
-
-def check_stop() -> None:
-    """Raises if nobody waits for this thread's result any more."""
-    for signal in _stop_signals.get():
-        if signal.is_set:
-            raise asyncio.CancelledError
 
 
 class _Loop:
@@ -47,7 +21,7 @@ class _Loop:
         selector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
         self.loop = asyncio.SelectorEventLoop(selector)
         self.process = os.getpid()
-        weakref.finalize(self, self.loop.close)
+        weakref.finalize(self, _close, self.loop)
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         task = self.loop.create_task(coroutine)
@@ -55,10 +29,17 @@ class _Loop:
             return self.loop.run_until_complete(task)
         finally:
             if not task.done():
-                task.cancel()
+                # Not only this one: a task that is due to start would run before it could say so.
+                for each in asyncio.all_tasks(self.loop):
+                    each.cancel()
                 self.loop.run_until_complete(asyncio.wait([task]))
             if not task.cancelled():
                 task.exception()  # Ctrl-C passes the task by, and asyncio would log it as lost.
+
+
+def _close(loop: asyncio.AbstractEventLoop) -> None:
+    if not loop.is_running():  # At exit, one that Ctrl-C left behind may be.
+        loop.close()
 
 
 _this_thread = threading.local()
@@ -74,14 +55,12 @@ def _run_here(coroutine: Coroutine[Any, Any, T]) -> T:
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs `coroutine` to its end, also where an event loop is running, as in a notebook."""
     try:
-        asyncio.get_running_loop()
+        task = asyncio.current_task()
     except RuntimeError:
         pass
     else:
-        helper = concurrent.futures.ThreadPoolExecutor(1, "fedplug-call")
-        try:
-            with stopping_on_exit():
-                return helper.submit(contextvars.copy_context().run, _run_here, coroutine).result()
-        finally:
-            helper.shutdown(wait=False)
+        # Under `asyncio.run`, Ctrl-C raises nothing, and only cancels the task.
+        before = task.cancelling() if task else 0
+        with stopping_when(lambda: task and task.cancelling() > before):
+            return interruptibly(lambda: _run_here(coroutine))
     return _run_here(coroutine)

@@ -12,13 +12,16 @@ from jax.extend.mlir import ir as mlir
 from jax.interpreters.mlir import make_ir_context
 
 from fedplug import ir, values
-from fedplug.extend import Effect
+from fedplug.extend import Effect, interruptibly
 from fedplug.serialization import computation_pb2 as pb
 from fedplug_jax.safety import Findings, examine
 
 
 class HloBackend:
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
+        return interruptibly(lambda: self._call(payload, argument))
+
+    def _call(self, payload: ir.Compiled, argument: Any) -> Any:
         (executable, inputs, outputs), spec = _compile(payload), payload.type_signature
         given = [] if spec.parameter is None else values.flatten(argument, spec.parameter)
         by_position = dict(zip(inputs, given, strict=True))

@@ -11,4 +11,5 @@ pack.strategy(
     "ray",
     "fedplug_ray.strategy:on_ray",
     passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages", "lift-folds"],
+    dry_run=True,
 )

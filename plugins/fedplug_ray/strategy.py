@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fedplug.extend import Strategy, make_strategy
+from fedplug.extend import Strategy, in_dry_run, make_strategy
 from fedplug_ray.options import Options
 
 
@@ -45,6 +45,8 @@ def on_ray(
 
     # One is made here first, so that a mistake in `child` shows before anything is started.
     sample = make_strategy("composing", shards=1, child=child)
+    if in_dry_run():
+        return sample
     cluster.connect(address)
     count, cores = capacity.share_out(options)
     remote, indices = pickled_child(child, cores), itertools.count()

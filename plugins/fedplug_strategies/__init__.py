@@ -7,6 +7,8 @@ __all__ = ["fusion", "lifting", "pack"]
 
 _FUSING = ["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages", "lift-folds"]
 
-pack.strategy("reference", "fedplug_strategies.reference:Reference")
-pack.strategy("compiled", "fedplug_strategies.compiled.strategy:Compiled", passes=_FUSING)
-pack.strategy("composing", "fedplug_strategies.composing:Composing", passes=_FUSING)
+pack.strategy("reference", "fedplug_strategies.reference:Reference", dry_run=True)
+pack.strategy(
+    "compiled", "fedplug_strategies.compiled.strategy:Compiled", passes=_FUSING, dry_run=True
+)
+pack.strategy("composing", "fedplug_strategies.composing:Composing", passes=_FUSING, dry_run=True)

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
+from fedplug.extend import Interruptible, check_stop
 from fedplug.values import Array
 
 
@@ -27,6 +28,24 @@ def _close(idle: Mapping[int, collections.deque[tuple[Any, Any]]]) -> None:
             session.close()
 
 
+def _past_stateless_loops(graph: Any, fetches: Sequence[Any]) -> list[Any]:
+    """Returns the same results, from copies of the outermost loops that are marked as stateless.
+
+    A session keeps a stateful op's kernel for longer than the callable whose functions it runs,
+    and logs "FunctionLibraryRuntime already destroyed". Both marks have the same kernel.
+    """
+    copies: dict[str, Any] = {}
+    with graph.as_default():
+        for op in graph.get_operations():
+            if op.type == "While" or any(tensor.name in copies for tensor in op.inputs):
+                kind = "StatelessWhile" if op.type == "While" else op.type
+                inputs = [copies.get(tensor.name, tensor) for tensor in op.inputs]
+                with tf.control_dependencies(op.control_inputs):
+                    copy = graph.create_op(kind, inputs, attrs=dict(op.node_def.attr))
+                copies.update(zip((t.name for t in op.outputs), copy.outputs, strict=True))
+    return [copies.get(tensor.name, tensor) for tensor in fetches]
+
+
 class SessionPool:
     """A session for each thread at work: threads that share one would queue for its pool."""
 
@@ -34,6 +53,7 @@ class SessionPool:
         self, graph: Any, feeds: Sequence[Any], fetches: Sequence[Any], optimise: bool = True
     ) -> None:
         self._graph, self._optimise = graph, optimise
+        fetches = _past_stateless_loops(graph, fetches)
         self._options = config_pb2.CallableOptions(
             feed=[tensor.name for tensor in feeds], fetch=[tensor.name for tensor in fetches]
         )
@@ -43,15 +63,33 @@ class SessionPool:
         weakref.finalize(self, _close, self._idle)
 
     def __call__(self, arrays: Sequence[Array], cores: int) -> list[Array]:
-        idle = self._idle[cores]
-        try:
-            session, run = idle.pop()
-        except IndexError:
-            session, run = self._open(cores)
+        session, run = self._take(cores)
         try:
             return list(run(*arrays))
         finally:
-            idle.append((session, run))
+            self._idle[cores].append((session, run))
+
+    def run_or_cancel(
+        self, waiting: Interruptible, arrays: Sequence[Array], cores: int
+    ) -> list[Array]:
+        """Like a call, but Ctrl-C closes the session, which is the only way to stop its graph."""
+        taken: list[tuple[Any, Any]] = []
+
+        def work() -> list[Array]:
+            taken.append(pair := self._take(cores))
+            check_stop()
+            return list(pair[1](*arrays))
+
+        try:
+            return waiting.run(work, cancel=lambda: taken and taken.pop()[0].close())
+        finally:
+            self._idle[cores] += taken
+
+    def _take(self, cores: int) -> tuple[Any, Any]:
+        try:
+            return self._idle[cores].pop()
+        except IndexError:
+            return self._open(cores)
 
     def _open(self, cores: int) -> tuple[Any, Any]:
         _start_tensorflow()

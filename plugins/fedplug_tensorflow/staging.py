@@ -8,11 +8,12 @@ import attrs
 import tensorflow as tf
 
 from fedplug import SequenceType, TensorType, ir, values
-from fedplug.extend import CannotStageError, StagedSequence, next_key
+from fedplug.extend import CannotStageError, Interruptible, StagedSequence, next_key
 from fedplug.types import STRING, contains, dtype_kind, leaves
 from fedplug.values import Array
 from fedplug_tensorflow import datasets, xla
 from fedplug_tensorflow.graphs import Program, runnable_program
+from fedplug_tensorflow.interrupting import has_loop
 from fedplug_tensorflow.namespace import Namespace
 from fedplug_tensorflow.rewrites import rewrite
 from fedplug_tensorflow.sessions import SessionPool
@@ -128,12 +129,14 @@ class TensorFlowStager:
             raise CannotStageError("XLA has no strings")
         self._static = static
         traced = _graph_of(function, types)
+        # The outermost loop is over the clients, and its caller keeps it short.
+        waiting = Interruptible(lambda: has_loop(traced[0], outermost=False))
         if not static:
-            return SessionPool(*traced)
+            return functools.partial(SessionPool(*traced).run_or_cancel, waiting)
         launch = xla.specialise(*traced)
 
         def run(arrays: Sequence[Array], cores: int) -> list[Array]:
-            *results, fine = launch(arrays)
+            *results, fine = waiting.run(lambda: launch(arrays))
             if not fine:
                 raise ArithmeticError("XLA would not treat these values as TensorFlow does")
             return results

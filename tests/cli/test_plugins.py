@@ -85,6 +85,25 @@ def test_check_finds_a_fault_that_does_not_stop_the_listing(capsys, pack, spoil,
     assert message in line
 
 
+def test_check_finds_bad_option_values_and_starts_nothing(capsys, monkeypatch, pack):
+    pack.strategy("costly", lambda: pytest.fail("It was started."))
+    monkeypatch.setattr("fedplug_ray.cluster.connect", pytest.fail)
+    monkeypatch.setenv("FEDPLUG_DISABLE", "fedplug_jax,fedplug_learning,fedplug_tensorflow")
+    Path("fedplug.toml").write_text("""
+        [profiles]
+        flat = {strategy = "compiled", shards = 0}
+        nested = {strategy = "composing", child = {strategy = "ray", retries = -1}}
+        good = {strategy = "ray", child = "costly"}
+        other = {strategy = "costly"}
+    """)
+    status, output = plugins(capsys, "--check", packs=[pack])
+    flat, nested = output.splitlines()
+    assert status == 1
+    assert "`shards` must be a positive integer" in flat
+    assert "[profiles.flat]" in flat
+    assert "`retries` must be" in nested
+
+
 def test_check_passes_once_a_broken_plugin_is_disabled(capsys):
     with adding_plugins([Plugin("bad", "bad-dist", "2.0", error="It fell over.")]):
         expected = "The plugin bad (from bad-dist 2.0) is broken. It fell over.\n"

@@ -54,6 +54,7 @@ def test_ctrl_c_stops_a_call(strategy, in_a_loop):
     def _(context, value):
         calls.append(value)
         if value == 3:
+            workers.append(threading.current_thread())
             os.kill(os.getpid(), signal.SIGINT)
             interrupted.wait(30)
         return value
@@ -61,7 +62,7 @@ def test_ctrl_c_stops_a_call(strategy, in_a_loop):
     async def main():
         program(range(clients))
 
-    before = set(threading.enumerate())
+    workers = []
     with fp.testing.plugins(pack):
         program = federated("{int32}@CLIENTS")(lambda x: doubled_sum(fp.federated_map(slow, x)))
         loop = asyncio.new_event_loop()
@@ -69,7 +70,7 @@ def test_ctrl_c_stops_a_call(strategy, in_a_loop):
             loop.run_until_complete(main()) if in_a_loop else program(range(clients))
         loop.close()
     interrupted.set()
-    for thread in set(threading.enumerate()) - before:
+    for thread in workers:
         if thread.name.startswith("fedplug-call"):
             thread.join()
     # The next call has to wait for any of the pool's threads that are still at work.
