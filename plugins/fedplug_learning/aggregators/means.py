@@ -1,6 +1,7 @@
 """The sum, and means whose sums can be replaced."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -38,6 +39,14 @@ def sum_or(factory: object, name: str) -> UnweightedAggregationFactory:
     return SumFactory() if factory is None else check_unweighted(factory, name)
 
 
+class Steps(NamedTuple):
+    """An aggregation whose `finish`, in TensorFlow, may join the server's next payload."""
+
+    initialize: Callable[[], Any]
+    step: Callable[..., Any]
+    finish: Callable[[Any], Any] = lambda result: result
+
+
 class MeanFactory(WeightedAggregationFactory):
     """Divides the sum of the weighted values by the sum of the weights.
 
@@ -56,6 +65,16 @@ class MeanFactory(WeightedAggregationFactory):
         self._divide = _divide_or_zero if no_nan_division else _divide
 
     def create(self, value_type: fp.Type, weight_type: fp.Type) -> AggregationProcess:
+        initialize, add_up, divide = self.steps(value_type, weight_type)
+
+        def step(state: fp.Value, value: fp.Value, weight: fp.Value) -> MeasuredProcessOutput:
+            sums = add_up(state, value, weight)
+            return MeasuredProcessOutput(sums.state, local(divide, sums.result), sums.measurements)
+
+        return aggregation(initialize, step, value_type, weight_type)
+
+    def steps(self, value_type: fp.Type, weight_type: fp.Type) -> Steps:
+        """Returns the two sums apart from their division."""
         value_type = checked_type(value_type, "floating", "A mean")
         weight_type = checked_weight_type(weight_type)
         term_type = fp.types.map_tensors(_at_least_float32, value_type)
@@ -64,8 +83,8 @@ class MeanFactory(WeightedAggregationFactory):
         def weigh(value: Any, weight: tf.Tensor) -> Any:
             return _weigh(cast_to(term_type, value), weight)
 
-        def divide(total: Any, weight: tf.Tensor) -> Any:
-            return cast_to(value_type, self._divide(total, weight))
+        def divide(totals: Any) -> Any:
+            return cast_to(value_type, self._divide(*totals))
 
         def initialize() -> fp.Value:
             return named(
@@ -77,11 +96,11 @@ class MeanFactory(WeightedAggregationFactory):
             bottom = weights.next(state.weight_sum_process, weight)
             return MeasuredProcessOutput(
                 named(value_sum_process=top.state, weight_sum_process=bottom.state),
-                local(divide, top.result, bottom.result),
+                (top.result, bottom.result),
                 named(mean_value=top.measurements, mean_weight=bottom.measurements),
             )
 
-        return aggregation(initialize, step, value_type, weight_type)
+        return Steps(initialize, step, divide)
 
 
 class UnweightedMeanFactory(UnweightedAggregationFactory):

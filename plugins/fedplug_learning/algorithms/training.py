@@ -7,6 +7,7 @@ import tensorflow as tf
 
 import fedplug as fp
 from fedplug_learning import aggregators
+from fedplug_learning.aggregators.means import Steps
 from fedplug_learning.algorithms.absence import ignoring_absent
 from fedplug_learning.algorithms.client_updates import ClientWork, specs_of
 from fedplug_learning.algorithms.rounds import at_server, learning_process, replaced
@@ -27,13 +28,13 @@ def training_process(
     """Returns the process in which `optimizer` takes the aggregated update as its gradient."""
     model_pass, model = work.model_pass, work.model_pass.model
     result_type: Any = work.run.type_signature.result
-    start_aggregator, aggregate = _aggregation(aggregator, result_type)
+    aggregation = _aggregation(aggregator, result_type)
     specs = specs_of(model.initial_weights.trainable)
 
     def start() -> dict[str, Any]:
         return {
             "client_work": at_server(work.hparams),
-            "aggregator": start_aggregator(),
+            "aggregator": aggregation.initialize(),
             "finalizer": at_server(fp.tensorflow.computation(lambda: optimizer.initialize(specs))),
         }
 
@@ -41,12 +42,13 @@ def training_process(
     def finish_round(state: Any, weights: Any, update: Any, metrics: Any, left_out: Any) -> Any:
         train = metrics if metrics_aggregator else model_pass.finalize(metrics)
         clients = {"train": train, "non_finite_clients": tf.cast(left_out, tf.int64)}
+        update = aggregation.finish(update)
         return *apply_update(model_pass, optimizer, state, weights, update), clients
 
     def run(state: Any, weights: Any, data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         hparams = fp.federated_broadcast(state.client_work)
         results = fp.federated_map(work.run, ((weights, hparams), data))
-        output = aggregate(state.aggregator, results)
+        output = aggregation.step(state.aggregator, results)
         if metrics_aggregator:
             metrics = metrics_aggregator(model_pass.finalize, result_type["tally"])(results.tally)
         else:
@@ -66,9 +68,12 @@ def training_process(
     )
 
 
-def _aggregation(given: Any, result_type: Any) -> tuple[fp.Computation, Callable[..., Any]]:
-    """Returns the aggregator's `initialize`, and its step on a state and the clients' results."""
-    factory = aggregators.MeanFactory() if given is None else aggregators.as_factory(given)
+def _aggregation(given: Any, result_type: Any) -> Steps:
+    """Returns the aggregator, with a step that takes a state and the clients' results."""
+    if given is None:  # A weight of 0 is enough to leave a client out of the mean.
+        mean = aggregators.MeanFactory().steps(result_type["update"], result_type["weight"])
+        return mean._replace(step=lambda state, own: mean.step(state, own.update, own.weight))
+    factory = aggregators.as_factory(given)
     weighted = isinstance(factory, aggregators.WeightedAggregationFactory)
     fields = ("update", "weight") if weighted else ("update",)
     process = factory.create(*(result_type[field] for field in fields))
@@ -79,12 +84,11 @@ def _aggregation(given: Any, result_type: Any) -> tuple[fp.Computation, Callable
 
     def step(state: Any, results: Any) -> Any:
         arguments = (state, *(results[field] for field in fields))
-        # A weight of 0 is enough for the mean. Privacy is proved for an aggregator as it stands.
-        if given is None or factory.is_private:
+        if factory.is_private:  # Privacy is proved for an aggregator as it stands.
             return process.next(*arguments)
         return ignoring_absent(process.next)(results.left_out, arguments)
 
-    return process.initialize, step
+    return Steps(process.initialize, step)
 
 
 def _hparams_accessors(optimizer: Optimizer, state_type: fp.Type) -> dict[str, fp.Computation]:
