@@ -82,7 +82,7 @@ def _own_helper() -> _Helper:
 
 
 def interruptibly(work: Callable[[], T], cancel: Callable[[], Any] | None = None) -> T:
-    """Returns `work()`, run on another thread. Ctrl-C calls `cancel`, and leaves the work behind."""
+    """Returns `work()`, run on another thread. Ctrl-C calls `cancel`, and leaves it behind."""
     check_stop()
     helper = _own_helper()
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
@@ -126,7 +126,7 @@ class Interruptible:
 
     def run(self, work: Callable[[], T], cancel: Callable[[], Any] | None = None) -> T:
         """Returns `work()`."""
-        _own_helper()  # Even if it is not needed yet, so that the number of threads settles at once.
+        _own_helper()  # Even if it is not needed yet, so that the number of threads settles.
         began = time.perf_counter()
         result = work() if self._is_brief else interruptibly(work, cancel)
         self._is_brief = time.perf_counter() - began < _BRIEF_SECONDS and not self._has_loop()
