@@ -6,7 +6,7 @@ A dataset crosses a payload's boundary as a variant, whose components are the el
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -68,11 +68,11 @@ def to_leaves(item: Sequence[Any], element: Type) -> list[Any]:
 class _Structure:
     """A dataset's `element_spec`, in a form that is quick to look up."""
 
-    key: Hashable
+    key: object
     spec: Any = attrs.field(eq=False)
 
 
-def _key(spec: Any) -> Hashable:
+def _key(spec: Any) -> object:
     if isinstance(spec, tf.TensorSpec):
         return spec.dtype.as_datatype_enum, spec.shape.rank and tuple(spec.shape)
     parts = containers.take_apart(spec)

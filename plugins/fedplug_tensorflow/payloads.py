@@ -39,7 +39,7 @@ def content_of(
         _bind(message.parameter, spec.parameter, iter(inputs))
     _bind(message.result, spec.result, iter(outputs))
     content = _Content(message.SerializeToString(deterministic=True))
-    content.traced = traced if b"PyFunc" in content else None
+    content.traced = traced if content.count(b"PyFunc") else None
     content.lines = lines
     return content
 
