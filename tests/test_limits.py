@@ -153,6 +153,17 @@ def test_a_bad_argument_is_named(text, tmp_path, capsys):
     assert "a.json" in capsys.readouterr().err
 
 
+def test_whatever_a_backend_raises_at_a_payload_is_named():
+    class Confused:
+        def effect(self, payload):
+            raise KeyError("no such op")
+
+    pack = fp.extend.Pack("acme", api=1, prefix="")
+    pack.backend("confused", Confused)
+    with fp.testing.plugins(pack):
+        refuses(ir.Compiled("confused", b"", IDENTITY.type_signature), "damaged.*no such op")
+
+
 def test_a_gzip_bomb_is_not_unpacked(tmp_path):
     (tmp_path / "bomb").write_bytes(gzip.compress(struct.pack(">2I", 0x801, 2**30) + bytes(9999)))
     with pytest.raises(ValueError, match=r"bomb declares 1073741824 values.*unpack"):

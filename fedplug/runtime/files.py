@@ -81,8 +81,13 @@ def _unsafe_ops(node: ir.Node) -> list[str]:
     found: set[str] = set()
     for payload in {part for part in ir.walk(node) if isinstance(part, ir.Compiled)}:
         backend = registry().backends[payload.backend].backend
-        if hasattr(backend, "unsafe_ops"):
-            found.update(backend.unsafe_ops(payload))
-        elif backend.effect(payload) is Effect.UNKNOWN:
-            found.add(f"a {payload.backend} payload")
+        try:
+            if hasattr(backend, "unsafe_ops"):
+                found.update(backend.unsafe_ops(payload))
+            elif backend.effect(payload) is Effect.UNKNOWN:
+                found.add(f"a {payload.backend} payload")
+        except (ImportError, TypeError, ValueError):
+            raise
+        except Exception as error:  # A framework may raise anything at bytes that it did not write.
+            raise ValueError(f"A {payload.backend} payload is damaged: {error!r}") from error
     return sorted(found)

@@ -92,7 +92,7 @@ def _serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     allowed, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
     print("ready", file=replies)
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         resource.setrlimit(resource.RLIMIT_DATA, (allowed, ceiling))
         payload = pickle.load(sys.stdin.buffer)
         size = len(payload.content)

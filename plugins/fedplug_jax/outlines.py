@@ -13,6 +13,7 @@ from fedplug.ir.outlines import Outline, Routine
 from fedplug.types.shapes import check_declared_shape
 from fedplug_jax import hlo
 from fedplug_jax.programs import read_program
+from fedplug_jax.safety import examine
 
 
 def outline(payload: ir.Compiled) -> Outline:
@@ -20,6 +21,7 @@ def outline(payload: ir.Compiled) -> Outline:
     with make_ir_context():
         if (module := _module(payload)) is None:
             return {}
+        examine(module)  # `load` does this next, in a process that must not crash.
         functions = (op.operation for op in module.body if "sym_name" in op.attributes)
         return {mlir.StringAttr(op.attributes["sym_name"]).value: _routine(op) for op in functions}
 
