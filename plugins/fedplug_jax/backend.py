@@ -9,6 +9,8 @@ from jax.interpreters.mlir import make_ir_context
 
 from fedplug import ir, values
 from fedplug.extend import Effect
+from fedplug.ir.outlines import Outline
+from fedplug_jax import isolation
 from fedplug_jax.lockstep import JaxLockstepStager
 from fedplug_jax.programs import Program, read_program
 from fedplug_jax.safety import Findings, examine
@@ -33,6 +35,9 @@ class JaxBackend:
 
     def effect(self, payload: ir.Compiled) -> Effect:
         return _findings(read_program(payload)).effect
+
+    def outline(self, payload: ir.Compiled) -> Outline:
+        return isolation.outline(payload)
 
     def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
         return list(_findings(read_program(payload)).unsafe_ops)
