@@ -27,7 +27,19 @@ def emit(roots: Sequence[Term], given: Mapping[Node, Sequence[Any]]) -> list[Any
 
     for node in terms.ancestors(roots, made.__contains__):
         made[node] = _outputs(node, list(map(tensor, node.inputs)), made)
+        if _passes_gradient_back(node):
+            # XLA copies a weight that it might update before this has read it. So that waits.
+            weight = node.inputs[1].node
+            both = ops.call("XlaOptimizationBarrier", [*made[weight], *made[node]], {})
+            made[weight], made[node] = both[:1], both[1:]
     return list(map(tensor, roots))
+
+
+def _passes_gradient_back(node: Node) -> bool:
+    if node.op != "MatMul" or not node.settings["transpose_b"]:
+        return False
+    weight = node.inputs[1].node
+    return weight.op == "Argument" and weight.scopes.bit_length() == node.scopes.bit_length()
 
 
 def _outputs(node: Node, inputs: list[Any], made: Mapping[Node, Sequence[Any]]) -> Sequence[Any]:
