@@ -11,7 +11,7 @@ from .terms import Node, Term
 
 # A product over so few rows is faster written out, as part of the update that reads it, unless
 # it is small enough for the fastest cache anyway.
-_MOST_WRITTEN_OUT_ROWS, _FEWEST_WRITTEN_OUT_ENTRIES = 12, 1 << 15
+_MOST_WRITTEN_OUT_ROWS, _FEWEST_WRITTEN_OUT_ENTRIES = 20, 1 << 15
 # XLA's fastest kernel takes no transposed left side. Over few rows it is worth a transposed copy.
 _MOST_TRANSPOSED_ROWS = 64
 

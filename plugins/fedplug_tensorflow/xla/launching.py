@@ -4,8 +4,10 @@ TensorFlow keeps machine code with the session that made it, and a session has o
 Its `_XlaCompile` and `_XlaRun` ops, the two halves of a launch, let one session compile for all.
 """
 
+import contextlib
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from fedplug_tensorflow.sessions import SessionPool
 _Attribute = tf.compat.v1.AttrValue
 # The first compilation in a process fixes how far XLA splits any loop, the user's too.
 _EVERY_CORE = 0
+_ALIGNMENT = 64
+_first_compilation = threading.Lock()
 
 
 def _types(tensors: Sequence[Any]) -> Any:
@@ -44,6 +48,7 @@ class Launcher:
             feeds = _placeholders(function.inputs)
             key, _ = graph.create_op("_XlaCompile", feeds, name="compile", attrs=compiling).outputs
         self._compiled = SessionPool(graph, feeds, [key], optimise=False)
+        self._stand_ins = list(map(_stand_in, function.inputs))
         self._one_session = threading.Lock()
         running = {"Targs": _types(function.inputs), "Tresults": _types(function.outputs)}
         with tf.Graph().as_default() as graph:
@@ -52,6 +57,27 @@ class Launcher:
         self._run = SessionPool(graph, feeds, results, optimise=False)
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
-        with self._one_session:
-            [key] = self._compiled(arrays, _EVERY_CORE)
+        with self._one_session, _widest_vectors():
+            [key] = self._compiled(self._stand_ins, _EVERY_CORE)
         return self._run([*arrays, np.array(key, object)], 1)
+
+
+def _stand_in(tensor: Any) -> Array:
+    """Returns an array whose memory is never touched: an aligned one is fed with no copy."""
+    size = tensor.shape.num_elements() * tensor.dtype.size
+    block = np.empty(size + _ALIGNMENT, np.uint8)
+    aligned = block[-block.ctypes.data % _ALIGNMENT :][:size]
+    return aligned.view(tensor.dtype.as_numpy_dtype).reshape(tensor.shape)
+
+
+@contextlib.contextmanager
+def _widest_vectors() -> Iterator[None]:
+    """XLA reads its flags at its first compilation. No child process is left to inherit ours."""
+    if "XLA_FLAGS" in os.environ or not _first_compilation.acquire(blocking=False):
+        yield
+        return
+    os.environ["XLA_FLAGS"] = "--xla_cpu_prefer_vector_width=512"
+    try:
+        yield
+    finally:
+        del os.environ["XLA_FLAGS"]
