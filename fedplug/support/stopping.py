@@ -5,9 +5,11 @@ may not return soon runs on a helper thread, while its caller waits.
 """
 
 import asyncio
+import atexit
 import concurrent.futures
 import contextlib
 import contextvars
+import faulthandler
 import functools
 import os
 import queue
@@ -24,6 +26,7 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.1
 # Native code that returns while Python exits can abort the process, so it gets a moment to end.
 _GRACE_SECONDS = 0.5
+_EXIT_SECONDS = 1.0
 _BRIEF_SECONDS = 0.02
 
 _stop_signals: contextvars.ContextVar[tuple[Callable[[], object], ...]] = contextvars.ContextVar(
@@ -72,6 +75,15 @@ def _serve(jobs: queue.SimpleQueue[Callable[[], None] | None]) -> None:
 
 
 _this_thread = threading.local()
+_left_behind: weakref.WeakSet[concurrent.futures.Future[Any]] = weakref.WeakSet()
+
+
+@atexit.register
+def _limit_exit() -> None:
+    """A library's teardown may wait for work that never ends. This timer outlives the threads."""
+    if not all(outcome.done() for outcome in _left_behind):
+        silence = os.open(os.devnull, os.O_WRONLY)
+        faulthandler.dump_traceback_later(_EXIT_SECONDS, file=silence, exit=True)
 
 
 def _own_helper() -> _Helper:
@@ -103,6 +115,7 @@ def interruptibly(work: Callable[[], T], cancel: Callable[[], Any] | None = None
         helper.jobs.put(None)
         if cancel:
             cancel()
+        _left_behind.add(outcome)
         _ends_within(outcome, _GRACE_SECONDS)
         raise
     return outcome.result()

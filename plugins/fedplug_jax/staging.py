@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from fedplug import StructType, TensorType, ir, values
-from fedplug.extend import CannotStageError
+from fedplug.extend import CannotStageError, interruptibly
 from fedplug.types import STRING, dtype_kind
 from fedplug.values import Array
 from fedplug_jax import sizes
@@ -88,14 +88,15 @@ class JaxStager:
         if any(spec.dtype == STRING for spec in types):
             raise CannotStageError("JAX has no strings")
         with jax.enable_x64(True):
-            compiled = jax.jit(function).lower(*sizes.shapes(StructType(types), ())).compile()
+            lowered = jax.jit(function).lower(*sizes.shapes(StructType(types), ()))
+        compiled = interruptibly(lowered.compile)
 
         # XLA keeps one pool of threads for the whole process, so `cores` cannot be honoured.
         def run(arrays: Sequence[Array], cores: int) -> list[Array]:
             with jax.enable_x64(True):
                 return self._results(compiled(*arrays))
 
-        return run
+        return lambda arrays, cores: interruptibly(lambda: run(arrays, cores))
 
     def _results(self, tensors: Sequence[Any]) -> list[Any]:
         return list(map(np.asarray, tensors))
