@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from fedplug import FunctionType, SequenceType, TensorType, Type, ir, values
 from fedplug.extend import Effect, next_key
+from fedplug.ir.outlines import Outline
 from fedplug.types import leaves
 from fedplug.types.shapes import shape_fits
-from fedplug_tensorflow import effects
+from fedplug_tensorflow import effects, outlines
 from fedplug_tensorflow.draining import drain
 from fedplug_tensorflow.graphs import KEY, Program, runnable_program
 from fedplug_tensorflow.payloads import source_line
@@ -31,6 +32,9 @@ class TensorFlowBackend:
 
     def effect(self, payload: ir.Compiled) -> Effect:
         return effects.effect(payload.content)
+
+    def outline(self, payload: ir.Compiled) -> Outline:
+        return outlines.outline(payload)
 
     def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
         return effects.unsafe_ops(payload.content)
