@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from fedplug.extend import CannotStageError
 
-from .algebra import apply, term
+from .algebra import apply, opaque, term
 from .terms import Term, constant
 
 _PHILOX, _AUTO_SELECT = 1, 3
@@ -27,7 +27,8 @@ def _words(shape: Term, key: Term, counter: Term, dtype: Any) -> Term:
     """Returns unsigned integers. One of 64 bits takes two of 32, the low one first."""
     if dtype == tf.uint32:
         inputs = shape, key, counter, constant(_PHILOX)
-        return term("StatelessRandomUniformFullIntV2", *inputs, dtype=dtype)
+        # XLA would draw them again within each op that reads them.
+        return opaque(term("StatelessRandomUniformFullIntV2", *inputs, dtype=dtype))
     pairs = term("ConcatV2", shape, constant([2], shape.dtype), constant(0))
     halves = apply("Unpack", [_words(pairs, key, counter, tf.uint32)], {"num": 2, "axis": -1})
     low, high = (term("Cast", half, DstT=dtype) for half in halves)
