@@ -15,6 +15,7 @@ from fedplug.types.shapes import shape_fits
 from fedplug_tensorflow import effects, outlines
 from fedplug_tensorflow.draining import drain
 from fedplug_tensorflow.graphs import KEY, Program, runnable_program
+from fedplug_tensorflow.interrupting import cancellable
 from fedplug_tensorflow.payloads import source_line
 from fedplug_tensorflow.sequences import DatasetSequence, Feed, raise_from_feeds, to_variant
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
@@ -55,6 +56,8 @@ class _Call:
     def __init__(self, payload: ir.Compiled, given: list[Any]) -> None:
         self._content, self._given, self._feeds = payload.content, given, list[Feed]()
         program = runnable_program(payload.content)
+        if program.shares_state and program.takes_key:
+            program = program.seeded(given[-1])
         build = _function if program.shares_state else _kept_function
         self._function, self._inputs, self._outputs = build(program, payload.type_signature)
 
@@ -92,7 +95,7 @@ def _function(program: Program, spec: FunctionType) -> tuple[Any, list[Type], li
     function = tf.compat.v1.wrap_function(
         lambda *tensors: program.inline(tensors), list(map(tensor_spec, inputs))
     )
-    return function, inputs, leaves(spec.result)
+    return cancellable(function), inputs, leaves(spec.result)
 
 
 _kept_function = functools.lru_cache(maxsize=512)(_function)

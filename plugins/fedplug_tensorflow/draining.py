@@ -12,6 +12,7 @@ from fedplug import TensorType, Type, values
 from fedplug.extend import check_stop
 from fedplug.types import tensor_leaves
 from fedplug_tensorflow import datasets
+from fedplug_tensorflow.interrupting import cancellable
 from fedplug_tensorflow.sequences import own_dataset
 from fedplug_tensorflow.slicing import Columns, slices_of
 from fedplug_tensorflow.specs import tf_dtype
@@ -98,4 +99,4 @@ def _reader(element: Type) -> Any:
         return owners.stack(), [(flat.concat(), shapes.stack()) for flat, shapes in written]
 
     signature = tf.TensorSpec([None], tf.variant)
-    return tf.function(read, autograph=False).get_concrete_function(signature)
+    return cancellable(tf.function(read, autograph=False).get_concrete_function(signature))

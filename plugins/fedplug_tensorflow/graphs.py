@@ -24,7 +24,8 @@ from fedplug_tensorflow.payloads import content_of
 KEY = TensorType("uint64", [2])
 _OWN_KEY = "fedplug_key"
 
-_ANONYMOUS_TABLES = {
+_ANONYMOUS_TWINS = {
+    "IteratorV2": "AnonymousIteratorV3",
     "HashTableV2": "AnonymousHashTable",
     "MutableHashTableV2": "AnonymousMutableHashTable",
     "MutableHashTableOfTensorsV2": "AnonymousMutableHashTableOfTensors",
@@ -55,7 +56,16 @@ class Program:
     @functools.cached_property
     def shares_state(self) -> bool:
         """Whether it has a resource that lives in its kernel, so each run needs new kernels."""
-        return any(node.op in KERNEL_RESOURCES for node in all_nodes(self.graph_def))
+        return any(
+            node.op in KERNEL_RESOURCES or randomness.keeps_its_generator(node)
+            for node in all_nodes(self.graph_def)
+        )
+
+    def seeded(self, key: Any) -> "Program":
+        """Returns the program for one run, with any generators in its kernels set from `key`."""
+        graph_def = randomness.seeded(self.graph_def, key)
+        rename_functions(graph_def, _digest(key.tobytes()))
+        return attrs.evolve(self, graph_def=graph_def)
 
     def inline(self, tensors: Sequence[Any]) -> list[Any]:
         """Adds the graph to the one that is being built. Any key is the last of the `tensors`."""
@@ -166,13 +176,13 @@ def _carrier(graph_def: Any, leaf: pb.TensorFlow.Binding, fed: bool) -> str:
 
 
 def _make_private(node: Any) -> None:
-    """Named variables and tables would be shared between calls, clients and threads."""
+    """Named variables, tables and iterators would be shared between calls, clients and threads."""
     if node.op == "VarHandleOp":
         node.attr["shared_name"].s = ANONYMOUS.encode()
     elif node.op in KERNEL_RESOURCES:
         node.attr["shared_name"].s = b""
-    elif node.op in _ANONYMOUS_TABLES:
-        node.op = _ANONYMOUS_TABLES[node.op]
+    elif node.op in _ANONYMOUS_TWINS:
+        node.op = _ANONYMOUS_TWINS[node.op]
         for name in ("container", "shared_name", "use_node_name_sharing"):
             node.attr.pop(name, None)
 

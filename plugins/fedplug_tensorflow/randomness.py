@@ -30,6 +30,8 @@ STATE = "fedplug_draws"
 
 _raw = tf.raw_ops
 _RESOURCE, _INT64 = tf.resource.as_datatype_enum, tf.int64.as_datatype_enum
+# What these draw depends on what they have been given before.
+_REMEMBERING = re.compile(r"RandomShuffleQueueV2|(Learned|ThreadUnsafe)UnigramCandidateSampler")
 _STATEFUL_TWIN = {
     "PartitionedCall": "StatefulPartitionedCall",
     **{f"Stateless{op}": op for op in ("If", "While", "Case")},
@@ -56,8 +58,23 @@ def keyed(graph_def: Any) -> tuple[Any, Any] | None:
     return result, np.array(rewriter.streams, np.int64).reshape(-1, 2)
 
 
+def keeps_its_generator(node: Any) -> bool:
+    """Tells whether an op draws from a generator in its kernel, since no twin can replace it."""
+    return bool(_REMEMBERING.fullmatch(node.op)) or (node.op in TWINS and not _has_twin(node))
+
+
+def seeded(graph_def: Any, key: Any) -> Any:
+    """Returns a copy in which the generators that ops keep start from `key`."""
+    result = tf.compat.v1.GraphDef()
+    result.CopyFrom(graph_def)
+    first, second = key.view(np.int64).tolist()
+    for number, node in enumerate(filter(keeps_its_generator, all_nodes(result))):
+        node.attr["seed"].i, node.attr["seed2"].i = first, second ^ number
+    return result
+
+
 def _draws(node: Any) -> bool:
-    return node.op in TWINS or "seed2" in node.attr or _seed_inputs(node) is not None
+    return node.op in TWINS or keeps_its_generator(node) or _seed_inputs(node) is not None
 
 
 def _has_twin(node: Any) -> bool:
@@ -91,9 +108,6 @@ class _Rewriter:
         for node in list(nodes):
             if _has_twin(node):
                 self._replace(node, scope)
-            elif node.op not in self._originals and "seed2" in node.attr:
-                # It has no twin, and must not repeat.
-                node.attr["seed"].i = node.attr["seed2"].i = 0
             elif (position := _seed_inputs(node)) is not None:
                 self._reseed(node, position, nodes, scope)
             if any(map(self._drawing, self._callees(node))):

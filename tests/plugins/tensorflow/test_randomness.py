@@ -40,6 +40,13 @@ def candidates(sampler, unique=True, count=4, classes=1000, **options):
     return sampler(np.array([[0], [3]]), 1, count, unique, classes, **options)
 
 
+@tf.function
+def from_a_queue():
+    queue = tf.queue.RandomShuffleQueue(1000, 0, tf.int32, shapes=[()])
+    queue.enqueue_many(tf.range(1000))
+    return packed(queue.dequeue_many(4))
+
+
 # Each gives numbers that are all different, barring a chance in a million.
 DRAWS = {
     "normal with a seed": lambda: tf.random.normal([2], seed=1),
@@ -77,6 +84,10 @@ DRAWS = {
         tf.concat(tf.image.sample_distorted_bounding_box([999, 999, 1], [[[0, 0, 1, 1]]])[:2], 0)[
             :4
         ]
+    ),
+    "queue": from_a_queue,
+    "learned": lambda: packed(
+        candidates(tf.random.learned_unigram_candidate_sampler)[0]
     ),
     "random dataset": lambda: drained(tf.data.Dataset.random(), 2),
 }
