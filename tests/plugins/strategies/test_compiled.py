@@ -65,11 +65,40 @@ def assert_agrees(computation, *args, **options):
         ([1, 2, 3, 4, 5] * 30, 3, {}, "jit"),
         ([1, 2, 3, 4, 5] * 20, 3, {"jit": False, "shards": 1}, "graph"),
         ([45] * 6, 20, {"jit": True}, "jit"),
-        ([21, 22, 23, 24, 25], 20, {"jit": True}, "graph"),
+        ([21, 22, 23, 24, 25], 20, {"jit": True}, "jit"),
+        ([70, 3, 2, 5, 1], 64, {"jit": True}, "graph"),
     ],
 )
 def test_fedavg_is_one_stage_and_agrees_with_the_reference(sizes, batch, options, mode):
     assert assert_agrees(fedavg, WEIGHTS, cohort(sizes, batch), **options) == [mode]
+
+
+def test_a_round_compiles_nothing_for_a_new_cohort_size():
+    pack, traced = Pack("probe", api=1), []
+
+    @pack.kernel("T -> T")
+    def noted(xp, value):
+        traced.append(value)
+        return value
+
+    shift = tensorflow("float32[1000]", BATCH)(lambda model, batch: model + tf.reduce_mean(batch.x))
+    with fp.testing.plugins(pack), stage_modes() as modes:
+        train = fp.federated_computation(lambda m, d: noted(fp.sequence_reduce(d, m, shift)))
+        program = federated("float32[1000]@SERVER", f"{{{BATCH}*}}@CLIENTS")(
+            lambda m, d: fp.federated_mean(fp.federated_map(train, (fp.federated_broadcast(m), d)))
+        )
+        program(np.zeros(1000, np.float32), cohort([25, 7, 13], 20))
+        assert traced
+        traced.clear()
+        for sizes in ([33], [21, 5] * 200, [40, 3, 1, 19]):
+            program(np.zeros(1000, np.float32), cohort(sizes, 20))
+    assert not traced
+    assert modes == ["jit"] * 4
+
+
+@given(st.lists(st.integers(0, 40), min_size=1, max_size=9))
+def test_uneven_clients_keep_their_order_however_they_are_shared_out(sizes):
+    assert fedavg(WEIGHTS, cohort([1, *sizes], 3))[1] == [1, *sizes]
 
 
 def test_a_bad_label_is_an_error_under_xla_too():
