@@ -1,5 +1,7 @@
 """The limits reach into TensorFlow's graphs and JAX's modules."""
 
+import os
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -92,3 +94,15 @@ def test_jax_payloads_are_held_to_the_same_limits():
     content = sound.content.replace(module.mlir_module_serialized, cut)
     refuses(ir.Compiled("jax", content, huge.type_signature), "jax payload")
     assert fp.load(written(sound)).ir == sound
+
+
+def test_a_crash_in_reading_a_jax_payload_is_an_error():
+    pytest.importorskip("jax")
+    from fedplug_jax import isolation
+
+    class Fatal(bytes):
+        def __reduce__(self):
+            return os.abort, ()
+
+    with pytest.raises(ValueError, match="JAX crashed"):
+        isolation.outline(ir.Compiled("jax", Fatal(), fp.parse_type("( -> int32)")))
