@@ -9,14 +9,15 @@ import atexit
 import concurrent.futures
 import contextlib
 import contextvars
-import faulthandler
 import functools
 import os
 import queue
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from signal import SIGINT
 from typing import Any, TypeVar
 
 from fedplug.support.scoping import assigned
@@ -24,9 +25,8 @@ from fedplug.support.scoping import assigned
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.1
-# Native code that returns while Python exits can abort the process, so it gets a moment to end.
+# How long work that has been cancelled gets to end, before it is left behind.
 _GRACE_SECONDS = 0.5
-_EXIT_SECONDS = 1.0
 _BRIEF_SECONDS = 0.02
 
 _stop_signals: contextvars.ContextVar[tuple[Callable[[], object], ...]] = contextvars.ContextVar(
@@ -79,11 +79,13 @@ _left_behind: weakref.WeakSet[concurrent.futures.Future[Any]] = weakref.WeakSet(
 
 
 @atexit.register
-def _limit_exit() -> None:
-    """A library's teardown may wait for work that never ends. This timer outlives the threads."""
+def _skip_teardown() -> None:
+    """Teardown could wait for ever on native code that still runs, or abort if that returns."""
     if not all(outcome.done() for outcome in _left_behind):
-        silence = os.open(os.devnull, os.O_WRONLY)
-        faulthandler.dump_traceback_later(_EXIT_SECONDS, file=silence, exit=True)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with contextlib.suppress(OSError, ValueError):
+                stream.flush()
+        os._exit(128 + SIGINT)
 
 
 def _own_helper() -> _Helper:

@@ -24,7 +24,6 @@ def test_ctrl_c_ends_endless_calls_and_then_the_process():
         [sys.executable, script, *CASES], capture_output=True, text=True, timeout=300, env=variables
     )
     assert done.stdout.split() == CASES, done.stderr
-    # The status is 1 if the exit took so long that it was cut short.
-    assert done.returncode in (-signal.SIGINT, 1)
+    assert done.returncode == 128 + signal.SIGINT
     assert done.stderr.endswith("\nKeyboardInterrupt\n")
     assert "already destroyed" not in done.stderr
