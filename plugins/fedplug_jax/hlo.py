@@ -13,7 +13,9 @@ from jax.interpreters.mlir import make_ir_context
 
 from fedplug import ir, values
 from fedplug.extend import Effect, interruptibly
+from fedplug.ir.outlines import Outline
 from fedplug.serialization import computation_pb2 as pb
+from fedplug_jax import isolation
 from fedplug_jax.safety import Findings, examine
 
 
@@ -35,6 +37,9 @@ class HloBackend:
     def effect(self, payload: ir.Compiled) -> Effect:
         return _findings(payload).effect
 
+    def outline(self, payload: ir.Compiled) -> Outline:
+        return isolation.outline(payload)
+
     def unsafe_ops(self, payload: ir.Compiled) -> list[str]:
         return list(_findings(payload).unsafe_ops)
 
@@ -44,7 +49,7 @@ def _message(payload: ir.Compiled) -> pb.Xla:
     return pb.Xla.FromString(payload.content)
 
 
-def _module(payload: ir.Compiled) -> Any:
+def read_module(payload: ir.Compiled) -> Any:
     return mlir.Module.parse(
         hlo_to_stablehlo(_message(payload).hlo_module.value), make_ir_context()
     )
@@ -60,7 +65,7 @@ def _positions(binding: pb.Xla.Binding) -> Iterator[int]:
 @functools.lru_cache(maxsize=512)
 def _findings(payload: ir.Compiled) -> Findings:
     try:
-        module = _module(payload)
+        module = read_module(payload)
     except Exception:  # What cannot be converted can never run, and a call says why.
         return Findings((), Effect.UNKNOWN)
     return examine(module)
@@ -72,7 +77,7 @@ def _compile(payload: ir.Compiled) -> tuple[Any, list[int], list[int]]:
     try:
         options = xla.get_compile_options(num_replicas=1, num_partitions=1)
         executable = client.compile_and_load(
-            str(_module(payload)), client.local_devices()[:1], options
+            str(read_module(payload)), client.local_devices()[:1], options
         )
     except Exception as error:
         raise NotImplementedError(

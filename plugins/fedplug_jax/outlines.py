@@ -31,7 +31,7 @@ def _module(payload: ir.Compiled) -> Any:
         exported = read_program(payload).exported
         return exported and exported.mlir_module(serialized=False)
     try:
-        return hlo._module(payload)
+        return hlo.read_module(payload)
     except MemoryError:
         raise
     except Exception:  # What cannot be converted can never run, and a call says why.
