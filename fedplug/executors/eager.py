@@ -74,6 +74,10 @@ class EagerEngine:
         self.reduce(sequence, None, lambda _, element: results.append(fn(element)), StructType([]))
         return results
 
+    def require(self, holds: Any, error: Callable[[], Exception]) -> None:
+        if not holds:
+            raise error()
+
 
 @attrs.frozen(eq=False)
 class _Mapped:

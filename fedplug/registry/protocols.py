@@ -24,8 +24,9 @@ class Strategy(Protocol):
     """Holds the clients' values and runs functions on them.
 
     The functions are plain callables on represented values. They may be called from any thread, or
-    pickled. Two methods are optional: `close()`, and `explain(call, count, known)`, which gives
-    `fedplug explain` a mode and a reason.
+    pickled. Three methods are optional: `close()`; `explain(call, count, known)`, which gives
+    `fedplug explain` a mode and a reason; and async `tabulate(fn, shared, keys)`, which gives a
+    pure closure's `fn(shared, key)` for each key, at the server.
     """
 
     # Whether the caller holds every client's data anyway.
@@ -96,6 +97,9 @@ class Engine(Protocol):
 
     def map(self, sequence: Any, fn: Any) -> Any:
         """Calls a closure on each element of a sequence, in order."""
+
+    def require(self, holds: Any, error: Callable[[], Exception]) -> None:
+        """Raises `error()` unless a scalar is true. Only then is it called, and on real values."""
 
 
 class CannotStageError(Exception):

@@ -1,6 +1,6 @@
 """Intrinsics that give each client the parts of a server value that it asks for."""
 
-import functools
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from fedplug_intrinsics.primitives import primitive
 from fedplug_intrinsics.zipping import placed
 
 _SIGNATURE = Signature.of("<{K}@CLIENTS,int32@SERVER,T@SERVER,(<T,int32> -> U)> -> {U*}@CLIENTS")
+# With fewer distinct keys, a strategy's compiling would not be repaid.
+_FEWEST_TO_TABULATE = 64
 
 
 def _selected(spec: Type) -> Type:
@@ -27,19 +29,35 @@ def _selected(spec: Type) -> Type:
 
 async def _run(context: CallContext, keys: Any, max_key: Any, state: Any, fn: Closure) -> Any:
     """Gives each client `fn(state, key)` for each of its keys."""
+    asked = await context.clients.gather(keys, context.parameter_type[0].member)
+    # Many clients ask for the same keys, but none may share a random draw with another.
+    pure = fn.effect is Effect.NONE
+    known = await _tabulated(context.clients.strategy, asked, max_key, state, fn) if pure else {}
 
     def part(key: int) -> Any:
+        if key in known:
+            return known[key]
         if not 0 <= key <= max_key:
             raise ValueError(f"The key {key} is not from 0 to `max_key`, which is {max_key}.")
-        return fn(state, np.int32(key))
+        found = fn(state, np.int32(key))
+        return known.setdefault(key, found) if pure else found
 
-    # Many clients ask for the same keys, but none may share a random draw with another.
-    cached = functools.cache(part) if fn.effect is Effect.NONE else part
     draws = current_draws().for_clients(fn)
-    select = AtClient(lambda own_keys: [cached(key) for key in own_keys.tolist()], draws)
-    asked = await context.clients.gather(keys, context.parameter_type[0].member)
+    select = AtClient(lambda own_keys: list(map(part, own_keys.tolist())), draws)
     parts = [select(*indexed) for indexed in enumerate(asked)]
     return await context.clients.scatter(parts, context.result_type.member)
+
+
+async def _tabulated(
+    strategy: Any, asked: Any, max_key: Any, state: Any, fn: Closure
+) -> dict[int, Any]:
+    """Returns the parts that the strategy can work out all at once, by key."""
+    keys = np.unique(np.asarray(asked, np.int32))
+    keys = keys[(keys >= 0) & (keys <= max_key)]
+    if hasattr(strategy, "tabulate") and len(keys) >= _FEWEST_TO_TABULATE:
+        with contextlib.suppress(Exception):  # Going one by one will name the client at fault.
+            return dict(zip(keys.tolist(), await strategy.tabulate(fn, state, keys), strict=True))
+    return {}
 
 
 _select = primitive("federated_select", _selected)(_run)

@@ -1,6 +1,6 @@
 """Intrinsics over sequences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from typing import Any
 
 from fedplug import (
@@ -81,12 +81,21 @@ def sequence_map(fn: Any, arg: Any) -> Value:
     return _where_it_is(lambda sequence: _map(fn, sequence), arg)
 
 
+@primitive("wide_sequence_total", _reduced, traceable=True)
+def _total(context: CallContext, sequence: Any, zero: Any, add: Closure) -> Any:
+    """Folds a sequence into a running total. One that is in memory is added up all at once."""
+    if isinstance(sequence, Sized):
+        return wide.total_of(sequence, context.parameter_type[0].element)
+    return context.engine.reduce(sequence, zero, add, context.result_type)
+
+
 @pack.intrinsic("T* -> T", name="sequence_sum", T="numeric, known shape")
 def _sum(sequence: Value) -> Any:
     """Adds up the elements of a sequence."""
     spec = _element(sequence.type_signature)
     zero = generic_zero(wide.total_type(spec))
-    return wide.narrowed(sequence_reduce(sequence, zero, federated_computation(wide.add)), spec)
+    total = _total(sequence, *typed_fold(zero, federated_computation(wide.add), spec))
+    return wide.narrowed(total, spec)
 
 
 def sequence_sum(value: Any) -> Value:

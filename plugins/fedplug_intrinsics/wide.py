@@ -47,6 +47,18 @@ def add(total: Value, value: Value) -> Value:
     return wide_add(total, terms(value))
 
 
+@np.errstate(all="ignore")
+def total_of(rows: Any, spec: Type) -> tuple[Any, ...]:
+    """Returns the running total of represented values, in one NumPy call for each tensor."""
+    stacks, totals = values.flatten(values.stack(rows, spec), spec), []
+    for stack, leaf in zip(stacks, tensor_leaves(spec), strict=True):
+        if _needs_halves(leaf):
+            totals.append(tuple(half.sum(0) for half in _split(np, stack)))
+        else:
+            totals.append(stack.sum(0, _WIDE[dtype_kind(leaf.dtype)]))
+    return tuple(totals)
+
+
 def narrowed(total: Value, spec: Type) -> Any:
     """Returns a running total as a value of type `spec`."""
     results = []
@@ -76,6 +88,10 @@ def _like_second(spec: StructType) -> Type:
 @pack.kernel(_halves, elementwise=True)
 def wide_split(xp: Any, value: Any) -> Any:
     """Splits 64-bit numbers into a high and a low part."""
+    return _split(xp, value)
+
+
+def _split(xp: Any, value: Any) -> Any:
     if xp.isdtype(value.dtype, "real floating"):
         huge, zero = xp.abs(value) > _HUGE, xp.zeros_like(value)
         return xp.where(huge, value / _SCALE, zero), xp.where(huge, zero, value)
@@ -107,17 +123,34 @@ def wide_narrow_floats(xp: Any, total: Any, like: Any) -> Any:
     return xp.astype(total, like.dtype)
 
 
-@primitive("wide_narrow_integers", _like_second)
+@primitive("wide_narrow_integers", _like_second, traceable=True)
 def _narrow_integers(context: CallContext, total: Any, like: Any) -> Any:
     """Gives a running total the dtype of `like`, or raises if it does not fit."""
+    engine, spec = context.engine, context.result_type
+    xp, (least, most) = engine.xp, _limits(spec.dtype)
+    if isinstance(total, tuple):
+        carry, low = _split(xp, xp.asarray(total[1]))
+        top, least, most = xp.asarray(total[0]) + carry, least >> _HALF, most >> _HALF
+        narrow = xp.astype(xp.bitwise_or(xp.bitwise_left_shift(top, _HALF), low), spec.dtype)
+    else:
+        top = xp.asarray(total)
+        narrow = xp.astype(top, spec.dtype)
+    engine.require(xp.all((top >= least) & (top <= most)), lambda: _overflow(total, spec.dtype))
+    return engine.conform(narrow, spec)
+
+
+def _limits(dtype: Any) -> tuple[int, int]:
+    limits = np.iinfo(dtype)
+    return limits.min, limits.max
+
+
+def _overflow(total: Any, dtype: Any) -> OverflowError:
     if isinstance(total, tuple):
         high, low = (np.asarray(half).astype(object) for half in total)
         total = high * 2**_HALF + low
-    total, limits = np.asarray(total), np.iinfo(like.dtype)
-    for extreme in (int(total.min(initial=0)), int(total.max(initial=0))):
-        if not limits.min <= extreme <= limits.max:
-            raise OverflowError(
-                f"The sum {extreme} does not fit in {dtype_name(like.dtype)}. "
-                "Cast the values to a wider dtype before summing them."
-            )
-    return total.astype(like.dtype)
+    total = np.asarray(total)
+    extreme = total.min() if total.min() < _limits(dtype)[0] else total.max()
+    return OverflowError(
+        f"The sum {extreme} does not fit in {dtype_name(dtype)}. "
+        "Cast the values to a wider dtype before summing them."
+    )

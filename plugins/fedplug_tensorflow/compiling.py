@@ -249,3 +249,6 @@ class _GraphEngine:
             return datasets.in_containers(iter(values.flatten(mapped, result)), result)
 
         return _Sequence(sequence.dataset.map(step), result)
+
+    def require(self, holds: Any, error: Callable[[], Exception]) -> None:
+        raise CannotStageError("a graph cannot raise a Python error")

@@ -61,6 +61,9 @@ class _LaneEngine(StagedEngine):
         last = stager.repeat(lambda state: state[0] >= 0, turn, first)
         return values.unflatten(last[2:], spec)
 
+    def require(self, holds: Any, error: Callable[[], Exception]) -> None:
+        raise CannotStageError("a lane cannot raise an error")
+
 
 def compile_lockstep(
     code: StageCode, lockstep: LockstepStager, column: Column, capacity: Capacity

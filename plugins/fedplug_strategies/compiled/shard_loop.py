@@ -1,7 +1,8 @@
 """The loop over a shard's clients, written once over any backend's `Stager`."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import attrs
@@ -16,6 +17,7 @@ from fedplug_strategies.compiled.packing import Column, PackedSequence, row_byte
 
 # The first client, the number of clients and the key.
 HEADER = TensorType(np.int64), TensorType(np.int32), TensorType(np.uint64, [2])
+_FLAG = TensorType(np.bool_)
 
 
 @attrs.frozen
@@ -50,6 +52,8 @@ class StagedEngine:
     static: bool
     # Whether batches of every size from 1 up share the code of the largest.
     pads: bool = attrs.field(default=False, kw_only=True)
+    # What the client's code has asked to be true.
+    required: list[Any] = attrs.field(factory=list, init=False)
 
     @property
     def xp(self) -> Any:
@@ -96,13 +100,30 @@ class StagedEngine:
             return self.stager.switch(position, [functools.partial(step, n) for n in sizes]), []
 
         draws, start = current_draws(), values.flatten(zero, spec)
-        state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, carried(spec))
+        with self._for_each_element():
+            state, _ = self.stager.loop(sequence.start, sequence.stop, body, start, carried(spec))
         return values.unflatten(state, spec)
 
     def map(self, sequence: PackedSequence, fn: Closure) -> PackedSequence:
         if fn.effect is not Effect.NONE:
             raise CannotStageError("a random function is mapped over a sequence")
-        return attrs.evolve(sequence, read=lambda index, size: fn(sequence.read(index, size)))
+
+        def read(index: Any, size: int | None) -> Any:
+            with self._for_each_element():
+                return fn(sequence.read(index, size))
+
+        return attrs.evolve(sequence, read=read)
+
+    def require(self, holds: Any, error: Callable[[], Exception]) -> None:
+        self.required.append(holds)
+
+    @contextlib.contextmanager
+    def _for_each_element(self) -> Iterator[None]:
+        """Only the loop over clients carries what is required."""
+        before = len(self.required)
+        yield
+        if len(self.required) > before:
+            raise CannotStageError("it checks each element of a sequence")
 
 
 def carried(spec: Type) -> list[TensorType]:
@@ -118,7 +139,8 @@ def compile_loop(
     """Compiles `(first client, count, key, *total, *shared, *buffers) -> (*total, *kept)`.
 
     With a `capacity`, every shape is fixed and the backend may make machine code. If it `pads`,
-    sequences have every batch size from 1 up, and the stager has `bounded`.
+    sequences have every batch size from 1 up, and the stager has `bounded`. The result raises
+    ArithmeticError if a client's code requires what is false.
     """
     total_type, kept_type, shared_type = code.types.total, code.types.kept, code.shared_type
     total_leaves, kept_leaves = carried(total_type), carried(kept_type)
@@ -129,20 +151,31 @@ def compile_loop(
     def shard(first_client: Any, count: Any, key: Any, *tensors: Any) -> list[Any]:
         given = iter(tensors)
         first = [next(given) for _ in total_leaves]
-        bound = code.on(
-            StagedEngine(stager, bool(capacity), pads=pads), values.unflatten(given, shared_type)
-        )
+        engine = StagedEngine(stager, bool(capacity), pads=pads)
+        bound = code.on(engine, values.unflatten(given, shared_type))
         read = column.reader(given, stager)
 
         def client(index: Any, state: list[Any]) -> tuple[list[Any], list[Any]]:
             number = stager.xp.astype(index, stager.xp.int64) + first_client
             with Draws(key).at(number).activate():
-                total, kept = bound.step(values.unflatten(state, total_type), read(index, None))
-            return values.flatten(total, total_type), values.flatten(kept, kept_type)
+                total, kept = bound.step(values.unflatten(state[1:], total_type), read(index, None))
+            fine = functools.reduce(stager.xp.logical_and, engine.required, state[0])
+            engine.required.clear()
+            return [fine, *values.flatten(total, total_type)], values.flatten(kept, kept_type)
 
         rows = capacity.clients if capacity else None
-        total, kept = stager.loop(0, count, client, first, total_leaves, kept_leaves, rows)
-        return total + kept
+        state, kept = stager.loop(
+            0, count, client, [np.True_, *first], [_FLAG, *total_leaves], kept_leaves, rows
+        )
+        return state + kept
 
     types = [*HEADER, *total_leaves, *carried(shared_type), *buffers]
-    return stager.jit(shard, types, static=bool(capacity))
+    compiled = stager.jit(shard, types, static=bool(capacity))
+
+    def run(arrays: Sequence[Array], cores: int) -> list[Array]:
+        fine, *results = compiled(arrays, cores)
+        if not fine:
+            raise ArithmeticError("a check failed")
+        return results
+
+    return run

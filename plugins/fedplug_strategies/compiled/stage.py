@@ -132,6 +132,22 @@ def _passing_on(member: Type) -> ir.Node:
     )
 
 
+def stage_over_keys(fn: Closure, shared: Any, keys: Sequence[Any]) -> Stage:
+    """Returns the stage with a client for each key, which keeps `fn(shared, key)`."""
+    work, nothing = _keeping(fn.node)
+    fold = fn.executor.closure(nothing, {})
+    inputs, draws = (shared, PerClient(keys)), current_draws().for_clients(fn)
+    return Stage(inputs, fn.executor.closure(work, fn.captured), (), fold, fold, len(keys), draws)
+
+
+@functools.lru_cache(maxsize=256)
+def _keeping(fn: ir.Node) -> tuple[ir.Node, ir.Node]:
+    """Returns the `work` that keeps a function's result, and the fold of its empty updates."""
+    empty, parameter = ir.Struct([]), fn.type_signature.children()[0]
+    work = ir.function(parameter, lambda x: ir.Struct([empty, ir.Struct([ir.Call(fn, x)])]), fn)
+    return work, ir.function(StructType([empty.type_signature] * 2), lambda _: empty)
+
+
 for _strategy in ("compiled", "composing", "ray"):
     pack.implementation(federated_stage, _strategy, exact=True)(_run_stage)
     pack.implementation(SECURE_FOLD, _strategy, exact=True, simulation_only=True)(_run_secure_fold)

@@ -12,12 +12,12 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from fedplug import ir, values
-from fedplug.extend import check_stop, stopping_on_exit
+from fedplug.extend import Closure, check_stop, stopping_on_exit
 from fedplug_strategies.compiled.analysis import analyse
 from fedplug_strategies.compiled.forecast import forecast
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.runners import Runner
-from fedplug_strategies.compiled.stage import SECURE_FOLD, Stage, federated_stage
+from fedplug_strategies.compiled.stage import SECURE_FOLD, Stage, federated_stage, stage_over_keys
 from fedplug_strategies.compiled.windows import windows
 from fedplug_strategies.reference import Reference
 
@@ -93,6 +93,11 @@ class Compiled(Reference):
                     first = False
         spec = analyse(stage).types.kept
         return total, values.as_zipped(values.concatenate(kept, spec), len(spec)).columns
+
+    async def tabulate(self, fn: Closure, shared: Any, keys: Sequence[Any]) -> Sequence[Any]:
+        """Returns `fn(shared, key)` for each key, from one compiled loop if it can."""
+        _, [results] = await self.run_stage(stage_over_keys(fn, shared, keys))
+        return results
 
     def _run_shards(self, stage: Stage) -> AsyncIterator[_Outcome]:
         chosen = plan(stage, self._cores, self._shards, self._jit, self._lockstep)
