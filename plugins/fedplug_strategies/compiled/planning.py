@@ -4,7 +4,6 @@ The choice follows from the code and the shapes of the data, never from timings,
 gives the same bits each time.
 """
 
-import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -245,19 +244,23 @@ def _plan_fused(
         reason = "its short batches are padded" if padded else "its shapes are fixed"
         return fused(reason, capacity, padded)
 
+    # What rules out padding says more than that there are too many sizes to do without it.
+    not_padded = None
     try:
         _check_jit(code, column, jit)
         if hasattr(stager, "bounded"):
-            with contextlib.suppress(CannotStageError):
+            try:
                 batch_sizes.pad(column)
                 return jitted(1, pads=True)
+            except CannotStageError as obstacle:
+                not_padded = str(obstacle)
         return jitted(batch_sizes.branch(column, stage.count, stager.needs_static), pads=False)
     except CannotStageError as obstacle:
         if stager.needs_static:
             raise
         for sequence in sequences:
             sequence.sizes = None
-        return fused(str(obstacle), None)
+        return fused(not_padded or str(obstacle), None)
 
 
 def _steps_to_repay(code: StageCode, branches: int) -> int:

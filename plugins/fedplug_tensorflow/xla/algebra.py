@@ -54,6 +54,8 @@ def _simplified(op: str, inputs: Sequence[Term], settings: dict[str, Any]) -> Te
             return first
         case "BroadcastTo" | "Reshape" if inputs[1] == shape_of(first, inputs[1].dtype):
             return first
+        case "OneHot" if first.dtype.size < 4:  # XLA would count the classes in that type.
+            return term(op, term("Cast", first, DstT=tf.int32), *inputs[1:], **settings)
         case "MatMul":
             return _product(inputs[0], inputs[1], settings["transpose_a"], settings["transpose_b"])
         case "BatchMatMulV2" if len(inputs[1].shape) == 2 and not settings["adj_x"]:
@@ -88,7 +90,7 @@ def _reduction(op: str, value: Term, axes: Term, keep_dims: bool) -> Term | None
 
 def _is_stack_gradient(value: Term) -> bool:
     node = value.node
-    if node.op != "BatchMatMulV2" or value.dtype.is_complex or 0 in value.shape:
+    if node.op != "BatchMatMulV2" or 0 in value.shape:
         return False
     left, right = node.inputs
     plain = left.shape[:-1] == right.shape[:-1] and value.shape[-2:] == value.single.shape[-2:]
@@ -134,7 +136,7 @@ def _stays_while_loop_runs(value: Term, other: Term) -> bool:
 
 
 def _stacked_product(stack: Term, matrix: Term, turn_matrix: bool) -> Term | None:
-    if matrix.dtype.is_complex or matrix.is_padded or stack.shape[-1] != stack.single.shape[-1]:
+    if matrix.is_padded or stack.shape[-1] != stack.single.shape[-1]:
         return None
     product = _product(flattened(stack), matrix, False, turn_matrix)
     shape = padding.measured(stack, lambda shape: (*shape[:-1], product.shape[1]), tf.int32)

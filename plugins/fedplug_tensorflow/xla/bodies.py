@@ -62,5 +62,16 @@ class Body:
                 controls = [node_name(tensor) for tensor in node.input if tensor.startswith("^")]
                 waits[name] = [*(source for source, _ in self.inputs(node)), *controls]
                 pending += waits[name]
-        order = graphlib.TopologicalSorter(waits).static_order()
-        return (self.nodes[name] for name in order if name in waits)
+        sorter = graphlib.TopologicalSorter(waits)
+        sorter.prepare()
+        loops: list[str] = []
+        while sorter.is_active():
+            ready = sorter.get_ready()
+            # A loop comes after every check that can come first, since a failed one ends it.
+            for name in ready or [loops.pop(0)]:
+                if ready and name in waits and self.nodes[name].op.endswith("While"):
+                    loops.append(name)
+                    continue
+                if name in waits:
+                    yield self.nodes[name]
+                sorter.done(name)

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from . import ops, terms
+from . import kernels, ops, terms
 from .terms import Node, Term
 
 # A product over so few rows is faster written out, as part of the update that reads it, unless
@@ -58,13 +58,8 @@ def _outputs(node: Node, inputs: list[Any], made: Mapping[Node, Sequence[Any]]) 
             return list(tf.nest.flatten(tf.switch_case(index, branches)))
         case "MatMul", [left, right] if settings["transpose_a"] and not settings["transpose_b"]:
             return [_outer_products(left, right)]
-        # XLA's own forms of these lose a NaN that TensorFlow's keep.
-        case "Relu", [x] if x.dtype.is_floating:
-            return [tf.where(x <= 0, tf.zeros((), x.dtype), x)]
-        case "ReluGrad", [gradient, x] if x.dtype.is_floating:
-            return [tf.where(x > 0, gradient, gradient * 0)]
-        case "Maximum" | "Minimum" as op, [x, y] if x.dtype.is_floating:
-            return [tf.where((x > y if op == "Maximum" else x < y) | tf.not_equal(x, x), x, y)]
+        case op, [first, *_] if op in kernels.AS_IN_TENSORFLOW and first.dtype.is_floating:
+            return [kernels.AS_IN_TENSORFLOW[op](*inputs)]
     return ops.call(node.op, inputs, settings)
 
 

@@ -13,7 +13,7 @@ from . import padding
 from .algebra import everywhere, term
 from .terms import Term, constant
 
-_ORDERING = frozenset("ArgMax ArgMin ClipByValue Max Min Relu6".split())
+_ORDERING = frozenset("ArgMax ArgMin Max Min Relu6".split())
 
 
 def flags(op: str, inputs: Sequence[Term], settings: dict[str, Any]) -> list[Term]:
@@ -22,6 +22,10 @@ def flags(op: str, inputs: Sequence[Term], settings: dict[str, Any]) -> list[Ter
     match op:
         case "SparseSoftmaxCrossEntropyWithLogits":
             return within(last, _size(first, 1))
+        case "SoftmaxCrossEntropyWithLogits":
+            return [everywhere(term("IsFinite", first))]
+        case "InTopKV2":
+            return [everywhere(term("IsFinite", first)), *within(inputs[1], _size(first, 1))]
         case "GatherV2":
             return within(inputs[1], _size(first, last.value))
         case "UnsortedSegmentSum":
@@ -35,7 +39,7 @@ def flags(op: str, inputs: Sequence[Term], settings: dict[str, Any]) -> list[Ter
         case "LeftShift" | "RightShift":
             return within(last, constant(8 * last.dtype.size))
         case "Pow" if last.dtype.is_integer:
-            return [_compared("GreaterEqual", last, 0)]
+            return within(last, constant(64))  # XLA reads six bits of the exponent.
     numbers = [value for value in inputs if op in _ORDERING and value.dtype.is_floating]
     return [everywhere(term("Equal", value, value)) for value in numbers]
 

@@ -132,6 +132,8 @@ def apply(op: str, inputs: Sequence[Any], settings: dict[str, Any], flags: list[
             index = padding.as_data(index)
             flags += guards.within(index, constant(items.size))
             return [items.get(index, _example(settings, shape, items.declared))]
+        case "TensorListSetItem", _ if settings["resize_if_index_out_of_bounds"]:
+            raise CannotStageError("a list may grow")
         case "TensorListSetItem", [Items() as items, index, Term() as item]:
             index = padding.as_data(index)
             flags += guards.within(index, constant(items.size))

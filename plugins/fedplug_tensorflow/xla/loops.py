@@ -1,6 +1,7 @@
 """Builds a loop. If its length is known, as in a recurrent layer, work is moved out of it."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from .lists import Items, Tape
 from .terms import Node, Term, constant
 
 _MOST_COUNTED_STEPS = 1 << 12
+# How many entries may be kept, which TensorFlow would not keep, to save time on a sum.
+_MOST_KEPT = 1 << 24
 # Gives what a loop leaves in one of its variables, once the loop has been closed.
 _Final = Callable[[], Any]
 
@@ -35,13 +38,17 @@ def check_alike(first: Term, second: Term) -> None:
 class Loop:
     """A loop in the making: `enter` each variable, trace the condition and body, and `close`."""
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, fine_before: Term) -> None:
         self._bit = 1 << depth
         self._node = Node("Loop")
         self._carried: list[tuple[Term, Term, Term]] = []
         self._records: dict[Term, Callable[[], Term]] = {}
+        # Without a cache, a value that is read twice at each of n levels is made 2**n times.
+        self._recalled = functools.cache(lambda value: functools.cache(self._recall(value)))
         self.step = terms.argument(tf.int32, (), self._bit)
         self.steps: int | None = None
+        # Whether all checks have held, before the loop and before this step.
+        self._fine_before, self.fine = fine_before, terms.argument(tf.bool, (), self._bit)
         # The step after the last. It is there once the loop is closed.
         self.end = self.step.made_by(self._node)
         self._carried.append((constant(0), self.step, term("AddV2", self.step, constant(1))))
@@ -123,7 +130,7 @@ class Loop:
             self._records[value] = self._carry(start, inside, result)
         return self._records[value]
 
-    def _recalled(self, value: Term) -> Callable[[Term], Term]:
+    def _recall(self, value: Term) -> Callable[[Term], Term]:
         """Returns a function from a step to the value then. What is cheap to redo is not stored."""
         if not value.scopes & self._bit:
             return lambda step: value
@@ -149,6 +156,8 @@ class Loop:
         factors = [_factors(part) for part in parts]
         if not all(factors) or any(part.shape != inside.shape or part.batch for part in parts):
             return None
+        if self.steps * sum(math.prod(x.shape) for pair in factors for x in pair) > _MOST_KEPT:
+            return None
         if inside.node in terms.ancestors([*parts, *others], lambda n: not n.scopes & self._bit):
             return None
         stacks = [list(map(self._recorded, pair)) for pair in factors]
@@ -165,7 +174,7 @@ class Loop:
     ) -> list[Any]:
         """Takes each variable's value before the loop, within it, and after a step.
 
-        Returns their values after the loop, and then whether `flag` was true at every step.
+        Returns their values after the loop, and then that of `flag`, which is `fine` after a step.
         """
         finals = []
         for position, (start, inside, result) in enumerate(variables):
@@ -175,11 +184,10 @@ class Loop:
                 others = [flag, *(t for _, _, other in rest for t in _terms_in(other))]
                 summed = self._summed_afterwards(start, inside, result, others)
             finals.append(summed or self.leave(start, inside, result))
-        fine = self._argument(flag)
-        all_fine = self._carry(constant(True, tf.bool), fine, term("LogicalAnd", fine, flag))
+        all_fine = self._carry(self._fine_before, self.fine, flag)
         if self.steps is None:
             # A failed check would have raised. Going on with what it let through may never end.
-            condition = term("LogicalAnd", condition, fine)
+            condition = term("LogicalAnd", condition, self.fine)
         else:
             condition = term("Less", self.step, constant(self.steps))
         starts, arguments, results = zip(*self._carried, strict=True)

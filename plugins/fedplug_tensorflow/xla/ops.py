@@ -17,7 +17,7 @@ from fedplug_tensorflow.graph_edits import op_def
 ELEMENTWISE = frozenset(
     """
     Abs Acos Acosh Add AddV2 Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor Cast Ceil
-    ClipByValue Cos Cosh Div DivNoNan Elu EluGrad Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod
+    Cos Cosh Div DivNoNan Elu EluGrad Equal Erf Erfc Exp Expm1 Floor FloorDiv FloorMod
     Greater GreaterEqual Inv Invert IsFinite IsInf IsNan LeakyRelu LeakyReluGrad LeftShift Less
     LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr Maximum Minimum Mul MulNoNan Neg NotEqual
     OnesLike Pow RealDiv Reciprocal ReciprocalGrad Relu Relu6 Relu6Grad ReluGrad RightShift Rint
@@ -43,7 +43,7 @@ CONSTANT_INPUTS = {
     **dict.fromkeys(["ExpandDims", "OneHot", "Pad", "Reshape", "ReverseV2"], _SECOND),
     **dict.fromkeys(["Tile", "Transpose"], _SECOND),
     **dict.fromkeys(["Slice", "SplitV", "StridedSlice"], slice(1, None)),
-    **dict.fromkeys(["ConcatV2", "GatherV2", "UnsortedSegmentSum"], slice(-1, None)),
+    **dict.fromkeys(["ConcatV2", "GatherV2", "InTopKV2", "UnsortedSegmentSum"], slice(-1, None)),
     "StatelessRandomUniformFullIntV2": slice(None, None, 3),
     "StridedSliceGrad": slice(4),
     "XlaDynamicSlice": slice(2, None),

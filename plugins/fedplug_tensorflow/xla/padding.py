@@ -15,7 +15,8 @@ import tensorflow as tf
 
 from fedplug.extend import CannotStageError
 
-from .terms import Batch, Form, Term, constant, known, make
+from . import ops
+from .terms import Batch, Form, Term, constant, known, make, outputs_of
 
 _FIRST, _EVERY = slice(1), slice(None)
 # The inputs through which these ops pass sizes on as sizes. Each op moves them about, or is
@@ -24,7 +25,8 @@ _SIZE_ARITHMETIC = {
     **dict.fromkeys("Add AddV2 FloorDiv Maximum Minimum Mul Pack Sub".split(), _EVERY),
     **dict.fromkeys("Cast ExpandDims GatherV2 Prod Reshape Slice Squeeze".split(), _FIRST),
     **dict.fromkeys(["StridedSlice", "Unpack"], _FIRST),
-    **dict.fromkeys(["ConcatV2", "DynamicStitch"], _EVERY),
+    "ConcatV2": slice(-1),
+    "DynamicStitch": _EVERY,
 }
 # The input that gives the shape of the result.
 _SHAPE_INPUT = {
@@ -35,6 +37,7 @@ _SHAPE_INPUT = {
 _ON_LAST_AXIS = frozenset(
     "LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits".split()
 )
+_BROADCASTING = ops.ELEMENTWISE | {"BatchMatMulV2", "BatchMatMulV3", "BroadcastTo", "Einsum"}
 _SUMS = "Any BatchMatMulV2 BatchMatMulV3 BiasAddGrad Einsum L2Loss MatMul Sum UnsortedSegmentSum"
 _IDENTITIES = {**dict.fromkeys(_SUMS.split(), 0), "All": 1, "Prod": 1}
 
@@ -74,8 +77,11 @@ def apply(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> list[
         return sizes
     inputs = [t if i == _SHAPE_INPUT.get(op) else as_data(t) for i, t in enumerate(inputs)]
     padded = [term for term in inputs if term.is_padded]
-    if padded and _runs_along_padding(op, inputs):
+    if padded and _runs_along_padding(op, inputs, settings):
         raise _mixing(op)
+    if padded and op in _BROADCASTING:
+        # One row fits any axis, and the most may fit one by chance, where no size between would.
+        outputs_of(op, tuple(map(_with_one_more_row, inputs)), tuple(sorted(settings.items())))
     outputs = make(op, inputs, settings)
     if not any(term.batch for term in inputs):
         return outputs
@@ -83,9 +89,10 @@ def apply(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> list[
     if op == "Einsum" or not any(output.is_padded for output in outputs):
         if not padded:
             raise _mixing(op)
-        outputs = make(op, [_masked(op, t) if t.is_padded else t for t in inputs], settings)
+        run = _common_run(op, padded) or length(padded[0])
+        inputs = [_masked(op, t, run) if t.is_padded else t for t in inputs]
+        outputs = make(op, inputs, settings)
         if not outputs[0].is_padded:
-            _common_run(op, padded)
             return outputs
     return [attrs.evolve(output, run=_run(op, inputs, output)) for output in outputs]
 
@@ -94,13 +101,22 @@ def _mixing(op: str) -> CannotStageError:
     return CannotStageError(f"the op {op} could not tell a short batch from its padding")
 
 
+def _with_one_more_row(term: Term) -> Form:
+    def grown(full: Any, single: Any) -> Any:
+        return full + single * np.not_equal(full, single)
+
+    if term.known and term.batch:
+        return Form.of(grown(term.full.value, term.single.value))
+    return attrs.evolve(term.full, shape=tuple(map(int, map(grown, term.shape, term.single.shape))))
+
+
 def _as_sizes(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> list[Term] | None:
     """Returns the outputs if each entry is constant or in proportion to the batch's size."""
     if op in ("BroadcastGradientArgs", "ConcatOffset"):
         # With one row there are more axes to sum over, to no effect. No offset is along padding.
         return make(op, [known(term.full, term.full, None) for term in inputs], settings)
-    passed = inputs[_SIZE_ARITHMETIC.get(op, slice(0))]
-    if any(term.batch and term not in passed for term in inputs):
+    passed = range(len(inputs))[_SIZE_ARITHMETIC.get(op, slice(0))]
+    if any(term.batch and i not in passed for i, term in enumerate(inputs)):
         return None
     outputs = make(op, inputs, settings)
     for output in outputs:
@@ -123,13 +139,17 @@ def _axis(term: Term) -> int:
     return axes[0]
 
 
-def _runs_along_padding(op: str, inputs: Sequence[Term]) -> bool:
+def _runs_along_padding(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> bool:
     """Tells whether an op moves or mixes entries along the padded axis, yet keeps its length."""
     first = inputs[0]
-    if op in ("StridedSlice", "StridedSliceGrad"):
-        return any(stride < 0 for stride in inputs[3].value)
+    if op.startswith("StridedSlice") and any(stride < 0 for stride in inputs[3].value):
+        return True
     if not first.is_padded:
         return False
+    if op in ("Slice", "StridedSlice") and (ends := inputs[2]).known and ends.batch:
+        # Another axis that is cut to the batch's size would pass for the padded one.
+        cut = np.flatnonzero(ends.full.value != ends.single.value).tolist()
+        return cut != [_axis(first)] or any(map(settings.get, ["ellipsis_mask", "new_axis_mask"]))
     if op in _ON_LAST_AXIS:
         return _axis(first) == len(first.shape) - 1
     if op in ("Cumsum", "GatherV2", "ReverseV2"):
@@ -180,7 +200,7 @@ def _reshaped_run(source: Term, result: Term) -> int:
     raise _mixing("Reshape")
 
 
-def _masked(op: str, term: Term) -> Term:
+def _masked(op: str, term: Term, run: int) -> Term:
     """Returns `term` with its padding set to what makes no difference to `op`."""
     identity: Any = _IDENTITIES.get(op)
     if op in ("Max", "Min"):
@@ -188,7 +208,7 @@ def _masked(op: str, term: Term) -> Term:
         identity = ends[op == "Min"]
     if identity is None or not term.batch:
         raise _mixing(op)
-    axis, most, run = _axis(term), term.batch.most, term.run or length(term)
+    axis, most = _axis(term), term.batch.most
     [entries] = make("Range", list(map(constant, (0, term.shape[axis], 1))), {})
     [runs] = make("FloorDiv", [entries, constant(run)], {})
     [rows] = make("FloorMod", [runs, constant(most)], {})

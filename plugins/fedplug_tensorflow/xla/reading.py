@@ -47,13 +47,17 @@ class _Scope:
     _flags: list[Term] = attrs.Factory(list)
 
     def flag(self) -> Term:
-        """Returns whether all the checks that were met here held."""
+        """Returns whether all checks have held so far.
+
+        Each loop waits for it. So none runs on from a failed check, where TensorFlow would have
+        raised, and none is moved out of a branch or a loop that may not run at all.
+        """
         true = constant(True, tf.bool)
         flags = [flag for flag in dict.fromkeys(self._flags) if flag != true] or [true]
         return functools.reduce(functools.partial(term, "LogicalAnd"), flags)
 
-    def _inner(self) -> "_Scope":
-        return _Scope(self._functions, self._budget, self._depth + 1)
+    def _inner(self, *flags: Term) -> "_Scope":
+        return _Scope(self._functions, self._budget, self._depth + 1, list(flags))
 
     def _body(self, function: Any) -> Body:
         return Body.of(self._functions[function.name])
@@ -114,14 +118,13 @@ class _Scope:
             return self.run(bodies[index.value if 0 <= index.value < len(bodies) else -1], inputs)
         bit, branches = 2 << self._depth, []
 
-        def entered(value: Any) -> Any:
-            if not isinstance(value, Term) or value.known:
-                return value
+        def entered(value: Term) -> Term:
             return value.made_by(Node("Identity", (value,), scopes=value.scopes | bit))
 
+        inputs = [entered(x) if isinstance(x, Term) and not x.known else x for x in inputs]
         for body in bodies:
-            inner = self._inner()
-            results = inner.run(body, list(map(entered, inputs)))
+            inner = self._inner(entered(self.flag()))
+            results = inner.run(body, inputs)
             if not all(isinstance(result, Term) for result in results):
                 raise CannotStageError("a branch gives a list")
             branches.append([*map(padding.as_data, results), inner.flag()])
@@ -130,11 +133,12 @@ class _Scope:
         read = padding.as_data(index), *loops.outer_terms([t for b in branches for t in b], bit)
         node = Node("Branches", read, {"branches": branches}, terms.scopes_of(read))
         *results, flag = (result.made_by(node, i) for i, result in enumerate(branches[0]))
-        self._flags.append(flag)
+        self._flags = [flag]
         return results
 
     def _loop(self, condition: Body, body: Body, starts: list[Any]) -> list[Any]:
-        loop, inner = loops.Loop(self._depth + 1), self._inner()
+        loop = loops.Loop(self._depth + 1, self.flag())
+        inner = self._inner(loop.fine)
         origins = [body.origin(body.source(result)) for result in body.results]
         fixed = {
             name: start
@@ -163,7 +167,7 @@ class _Scope:
         ]
         variables = [(starts[i], inside[i], results[i]) for i in moving]
         *finals, fine = loop.close(variables, goes_on, flag)
-        self._flags.append(fine)
+        self._flags = [fine]
         outputs = dict(zip(moving, finals, strict=True))
         end = loop.end if loop.steps is None else constant(loop.steps)
         outputs |= {i: _counted(starts[i], stride, end) for i, stride in strides.items()}

@@ -156,13 +156,13 @@ def make(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> list[T
     """Returns an op's outputs. What it does to padding is for the caller to check."""
     if op not in ops.CONSTANT_INPUTS:
         raise CannotStageError(f"the op {op} is kept off XLA")
-    if any(term.dtype == tf.string for term in inputs):
-        raise CannotStageError("XLA has no strings")
+    if any(term.dtype == tf.string or term.dtype.is_complex for term in inputs):
+        raise CannotStageError("strings and complex numbers are kept off XLA")
     if not all(term.known for term in inputs[ops.CONSTANT_INPUTS[op]]):
         raise CannotStageError(f"a shape or an axis of {op} depends on the data")
     frozen = tuple(sorted(settings.items()))
-    fulls = _outputs(op, tuple(term.full for term in inputs), frozen)
-    singles = _outputs(op, tuple(term.single for term in inputs), frozen)
+    fulls = outputs_of(op, tuple(term.full for term in inputs), frozen)
+    singles = outputs_of(op, tuple(term.single for term in inputs), frozen)
     batch = next((term.batch for term in inputs if term.batch), None)
     node, results = _node(op, inputs, settings), []
     for index, (full, single) in enumerate(zip(fulls, singles, strict=True)):
@@ -173,7 +173,8 @@ def make(op: str, inputs: Sequence[Term], settings: Mapping[str, Any]) -> list[T
 
 
 @functools.lru_cache(maxsize=4096)
-def _outputs(op: str, inputs: tuple[Form, ...], settings: tuple[Any, ...]) -> list[Form]:
+def outputs_of(op: str, inputs: tuple[Form, ...], settings: tuple[Any, ...]) -> list[Form]:
+    """Returns the forms that an op gives, or raises if it does not take these."""
     foldable = all(form.data is not None for form in inputs) and not op.startswith(_NEVER_FOLDED)
     try:
         if op in GROWING or not foldable:
@@ -200,7 +201,7 @@ def evaluate(op: str, inputs: Sequence[Array], settings: Mapping[str, Any]) -> l
 
 def _inferred(op: str, inputs: Sequence[Form], settings: Mapping[str, Any]) -> list[Form]:
     if op in ops.ELEMENTWISE and any(form.shape or form.data for form in inputs):
-        [scalar] = _outputs(op, tuple(Form(f.dtype, ()) for f in inputs), tuple(settings.items()))
+        [scalar] = outputs_of(op, tuple(Form(f.dtype, ()) for f in inputs), tuple(settings.items()))
         return [Form(scalar.dtype, np.broadcast_shapes(*(form.shape for form in inputs)))]
     with tf.Graph().as_default():
         tensors = [

@@ -5,7 +5,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 import fedplug as fp
 from tests.helpers import federated, stage_modes, tensorflow
@@ -73,6 +73,10 @@ def ranked(rows):
     return tf.tensordot(weights, tf.cast(rows, tf.float32), 1)
 
 
+def by_time(x):
+    return tf.reshape(tf.transpose(x, (1, 0, 2)), (-1, 4))
+
+
 def reductions(x, y):
     floats = (tf.reduce_sum, tf.reduce_mean, tf.reduce_max, tf.reduce_min, tf.reduce_prod)
     return (
@@ -83,7 +87,8 @@ def reductions(x, y):
         tf.nn.l2_loss(x),
         tf.einsum("nij,nkj->ik", x, x),
         tf.math.unsorted_segment_sum(x, y, 3),
-        tf.reduce_sum(tf.one_hot(y, 3), 0),
+        tf.reduce_sum(tf.one_hot(tf.cast(y, tf.uint8), 300), 0),
+        tf.math.count_nonzero(tf.math.in_top_k(y, tf.round(x[:, 0]), 2)),
     )
 
 
@@ -100,11 +105,12 @@ def sizes(x, y):
 
 
 def layouts(x, y):
-    by_time, labels = tf.transpose(x, (1, 0, 2)), tf.tile(y[None], (3, 1))
-    flat = tf.reshape(by_time, (-1, 4))
+    flat, labels = by_time(x), tf.tile(y[None], (3, 1))
     return (
         ranked(tf.reshape(x, (-1, 4))),
         tf.math.unsorted_segment_sum(flat, tf.reshape(labels, [-1]), 3),
+        tf.matmul(flat, tf.ones(tf.shape(flat)), transpose_a=True),
+        ranked(x[: tf.shape(x)[0], 1]),
         tf.reduce_sum(tf.reshape(flat * 2, (3, -1, 4)), 1),
         ranked(tf.concat([x[:, 1:], tf.pad(x, [[0, 0], [1, 0], [0, 0]])], 1)),
         ranked(tf.stack(tf.unstack(x, axis=1)[::-1], 2)),
@@ -142,6 +148,19 @@ def reads_what_it_wrote(x, y):
 
     items = tf.TensorArray(tf.float32, 4).write(0, x[:, 0])
     return tf.reduce_sum(tf.while_loop(lambda i, _: i < 4, step, (1, items))[1].stack(), 1)
+
+
+def counter_read_twice_at_each_level(x, y):
+    def step(i, total):
+        factor = tf.cast(i, tf.float32)
+        for _ in range(30):
+            factor = tf.sin(factor) + factor
+        return i + 1, total * factor
+
+    def loss(w):
+        return tf.reduce_mean(tf.while_loop(lambda i, _: i < 3, step, (1, x @ w))[1])
+
+    return gradients(loss, W)
 
 
 def draws(x, y):
@@ -194,10 +213,12 @@ def normalised():
 
 
 @pytest.mark.parametrize(
-    "function", [reductions, sizes, layouts, products, scanned, reads_what_it_wrote, draws]
+    "functions",
+    [(sizes, layouts, products), (reads_what_it_wrote, counter_read_twice_at_each_level, draws)],
 )
-def test_padding_changes_no_result(function):
-    assert assert_as_reference(summed_at_each_client(function), RAGGED) == PADDED
+def test_padding_changes_no_result(functions):
+    program = summed_at_each_client(lambda x, y: [function(x, y) for function in functions])
+    assert assert_as_reference(program, RAGGED) == PADDED
 
 
 @pytest.mark.parametrize("model", [recurrent, normalised])
@@ -205,13 +226,10 @@ def test_keras_layers_are_compiled_once_for_all_batch_sizes(model):
     assert assert_as_reference(summed_at_each_client(model()), RAGGED) == PADDED
 
 
-def by_time(x):
-    return tf.reshape(tf.transpose(x, (1, 0, 2)), (-1, 4))
-
-
 MIXING = {
     "last row": lambda x, y: x[-1],
     "gradient of the last row": lambda x, y: ranked(gradients(lambda x: x[-1, 0, 0], x)[1]),
+    "last row, cut short": lambda x, y: ranked(tf.tile(x[:, 0], (1, 5))[-1, : tf.shape(x)[0]]),
     "reversed": lambda x, y: ranked(x[::-1]),
     "reversed by an op": lambda x, y: ranked(tf.reverse(x, [0])),
     "every other row": lambda x, y: ranked(x[::2]),
@@ -238,6 +256,25 @@ def test_code_that_could_see_the_padding_gets_none(name):
     assert mode == "graph"
 
 
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x, y: ranked(tf.nn.conv1d(x, W[None], 1, "SAME")), "Conv2D is kept off XLA"),
+        (lambda x, y: ranked(tf.cast(tf.cast(x, tf.complex64) * 1j, tf.bool)), "complex"),
+    ],
+)
+def test_the_reason_names_what_xla_is_not_given(function, reason):
+    mode, given_reason = assert_as_reference(summed_at_each_client(function), cohort([18, 3]))
+    assert mode == "graph"
+    assert reason in given_reason
+
+
+def test_an_axis_that_fits_only_the_largest_batch_is_still_an_error():
+    program = summed_at_each_client(lambda x, y: tf.reduce_sum(x[:, 0] - tf.cast(y, tf.float32)))
+    with fp.deployment(jit=True), pytest.raises(RuntimeError, match="client 1"):
+        program(cohort([4, 1], [4, 3]))
+
+
 def test_without_padding_a_few_sizes_get_a_branch_each():
     program = summed_at_each_client(MIXING["reversed"])
     assert assert_as_reference(program, cohort([2, 1], [2])) == ("jit", "its shapes are fixed")
@@ -261,14 +298,43 @@ def test_what_is_not_finite_spreads_as_in_tensorflow():
     assert assert_as_reference(summed_at_each_client(ordering), data) == PADDED
 
 
-def test_a_failed_check_ends_a_loop_that_would_not_end():
-    def countdown(x, y):
-        def step(left):
-            with tf.control_dependencies([tf.debugging.assert_non_negative(left)]):
-                return [left - 2]
+def test_gradients_at_zero_are_those_of_tensorflow():
+    def at_zero(x, y):
+        zero = tf.reduce_sum(x, 0) * 0
+        losses = (tf.nn.selu, *(lambda x, f=f: f(x) * zero for f in (tf.sqrt, tf.math.rsqrt)))
+        return [gradients(loss, zero)[1] for loss in losses]
 
-        return tf.while_loop(lambda left: left != 0, step, [tf.cast(tf.size(y), tf.int64)])
+    assert assert_as_reference(summed_at_each_client(at_zero), cohort([3, 2])) == PADDED
 
+
+def count_down(rows, check=tf.identity):
+    """Never ends for an odd number."""
+
+    def step(left):
+        with tf.control_dependencies([check(left)]):
+            return [tf.where(left == 1, left, left - 2)]
+
+    return tf.while_loop(lambda left: left != 0, step, [tf.cast(rows, tf.int64)])[0]
+
+
+def checked_within(x, y):
+    return count_down(tf.size(y), lambda left: tf.debugging.assert_greater(left, np.int64(1)))
+
+
+def checked_before(x, y):
+    tf.debugging.assert_equal(tf.size(y) % 2, 0)
+    return count_down(tf.size(y))
+
+
+def test_a_loop_does_not_run_in_a_branch_that_is_not_taken():
+    def if_even(x, y):
+        return tf.cond(tf.size(y) % 2 == 0, lambda: count_down(tf.size(y)), lambda: np.int64(1))
+
+    assert assert_as_reference(summed_at_each_client(if_even), cohort([4, 3])) == PADDED
+
+
+@pytest.mark.parametrize("countdown", [checked_within, checked_before])
+def test_a_failed_check_ends_a_loop_that_would_not_end(countdown):
     program = summed_at_each_client(countdown)
     assert assert_as_reference(program, cohort([4, 2])) == PADDED
     with fp.deployment(jit=True), pytest.raises(RuntimeError, match="client 1"):
@@ -279,6 +345,7 @@ TRAINING = summed_at_each_client(lambda x, y: (reductions(x, y), scanned(x, y)))
 
 
 @settings(max_examples=10)
+@example([[6, 2], [6, 3], [4], [], [6, 5]])
 @given(st.lists(st.lists(st.integers(1, 6), max_size=3), max_size=4))
 def test_any_cohort_agrees_with_the_reference(clients):
     assert assert_as_reference(TRAINING, cohort([6, 1], *clients)) == PADDED
