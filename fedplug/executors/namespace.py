@@ -11,6 +11,10 @@ class _NumPy:
         return getattr(self, name)
 
     @staticmethod
+    def astype(x: Any, dtype: Any, *, copy: bool = True) -> Any:
+        return x.astype(dtype, copy=copy)  # NumPy's function takes longer than a scalar's sum.
+
+    @staticmethod
     def sort(x: Any, axis: int = -1, *, descending: bool = False, stable: bool = True) -> Any:
         ordered = np.sort(x, axis)
         return np.flip(ordered, axis) if descending else ordered

@@ -72,7 +72,7 @@ class ReferenceResolvingExecutor(Executor):
             elif kind is ir.Call:
                 values.append((yield self._call(*map(value, operands))))
             elif kind is ir.Lambda:
-                pairs = zip(node.free_variables, map(value, operands), strict=True)
+                pairs = operands and zip(node.free_variables, map(value, operands), strict=True)
                 values.append(self._target.closure(node, dict(pairs)))
             else:
                 values.append((yield self._target.evaluate(node)))

@@ -1,5 +1,6 @@
 """Questions about a type as a whole."""
 
+import functools
 from collections.abc import Callable
 
 from fedplug.types.core import StructType, TensorType, Type
@@ -30,6 +31,7 @@ def map_tensors(function: Callable[[TensorType], Type], spec: Type) -> Type:
     return spec.with_children(map_tensors(function, child) for child in spec.children())
 
 
+@functools.lru_cache(maxsize=1024)
 def is_static(spec: Type) -> bool:
     """Tells whether `spec` is made of structs and of tensors whose shapes are known."""
     return all(
@@ -37,6 +39,7 @@ def is_static(spec: Type) -> bool:
     )
 
 
+@functools.lru_cache(maxsize=1024)
 def is_made_of(spec: Type, family: str) -> bool:
     """Tells whether `spec` is made of structs and of tensors in a dtype family."""
     kinds = FAMILIES[family]

@@ -50,12 +50,7 @@ def _nonzero_weight(context: CallContext, weight: Any) -> Any:
     return weight
 
 
-def _average(value: Any, spec: Type, split: Callable[[Value], tuple[Any, Any]]) -> Value:
-    def accumulate(totals: Value, member: Value) -> Any:
-        term, weight = split(member)
-        total = wide.wide_add_weighted(totals[0], wide.terms(term), weight)
-        return total, wide.wide_add(totals[1], weight)
-
+def _average(value: Any, spec: Type, accumulate: Callable[[Value, Value], Any]) -> Value:
     def report(totals: Value) -> Any:
         return wide.narrowed(wide.wide_divide(totals[0], _nonzero_weight(totals[1])), spec)
 
@@ -65,13 +60,22 @@ def _average(value: Any, spec: Type, split: Callable[[Value], tuple[Any, Any]]) 
 @pack.intrinsic("{T}@CLIENTS -> T@SERVER", name="federated_mean", T="inexact, known shape")
 def _mean(value: Value) -> Value:
     """Averages the clients' values."""
-    return _average(value, _member(value), lambda member: (member, np.float64(1)))
+
+    def accumulate(totals: Value, member: Value) -> Any:
+        return wide.add(totals[0], member), wide.wide_add(totals[1], np.float64(1))
+
+    return _average(value, _member(value), accumulate)
 
 
 @pack.intrinsic("<{T}@CLIENTS,{W}@CLIENTS> -> T@SERVER", T="inexact, known shape", W="real, scalar")
 def federated_weighted_mean(value: Value, weight: Value) -> Value:
     """Averages the clients' values, each with its weight."""
-    return _average((value, weight), _member(value), lambda member: (member[0], member[1]))
+
+    def accumulate(totals: Value, member: Value) -> Any:
+        total = wide.wide_add_weighted(totals[0], wide.terms(member[0]), member[1])
+        return total, wide.wide_add(totals[1], member[1])
+
+    return _average((value, weight), _member(value), accumulate)
 
 
 def federated_mean(value: Any, weight: Any = None) -> Value:

@@ -77,6 +77,11 @@ def like_first(spec: StructType) -> Type:
     return spec[0]
 
 
+def _as(xp: Any, value: Any, dtype: Any) -> Any:
+    """Casts, with no copy of what has the dtype already."""
+    return value if value.dtype == dtype else xp.astype(value, dtype)
+
+
 def _halves(spec: TensorType) -> Type:
     return total_type(spec)[0]
 
@@ -96,25 +101,25 @@ def _split(xp: Any, value: Any) -> Any:
         huge, zero = xp.abs(value) > _HUGE, xp.zeros_like(value)
         return xp.where(huge, value / _SCALE, zero), xp.where(huge, zero, value)
     halves = xp.bitwise_right_shift(value, _HALF), xp.bitwise_and(value, 2**_HALF - 1)
-    return tuple(xp.astype(half, xp.int64) for half in halves)
+    return tuple(_as(xp, half, np.int64) for half in halves)
 
 
 @pack.kernel(like_first, elementwise=True)
 def wide_add(xp: Any, total: Any, term: Any) -> Any:
     """Adds a term to a running total."""
-    return total + xp.astype(term, total.dtype)
+    return total + _as(xp, term, total.dtype)
 
 
 @pack.kernel(like_first, elementwise=True)
 def wide_add_weighted(xp: Any, total: Any, term: Any, weight: Any) -> Any:
     """Adds a weighted term to a running total."""
-    return total + xp.astype(term, total.dtype) * xp.astype(weight, total.dtype)
+    return total + _as(xp, term, total.dtype) * _as(xp, weight, total.dtype)
 
 
 @pack.kernel(like_first, elementwise=True)
 def wide_divide(xp: Any, total: Any, weight: Any) -> Any:
     """Divides a running total by a weight."""
-    return total / xp.astype(weight, total.dtype)
+    return total / _as(xp, weight, total.dtype)
 
 
 @pack.kernel(_like_second, elementwise=True)

@@ -1,5 +1,6 @@
 """Runs TensorFlow payloads one call at a time."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from fedplug_tensorflow import effects, outlines
 from fedplug_tensorflow.draining import drain
 from fedplug_tensorflow.graphs import KEY, Program, runnable_program
 from fedplug_tensorflow.interrupting import cancellable
+from fedplug_tensorflow.light import light_sessions
 from fedplug_tensorflow.payloads import source_line
 from fedplug_tensorflow.sequences import DatasetSequence, Feed, raise_from_feeds, to_variant
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
@@ -27,7 +29,12 @@ class TensorFlowBackend:
     def call(self, payload: ir.Compiled, argument: Any) -> Any:
         spec = payload.type_signature
         given = values.flatten(argument, spec.parameter) if spec.parameter else []
-        if runnable_program(payload.content).takes_key:
+        program = runnable_program(payload.content)
+        if sessions := light_sessions(program, spec):
+            with contextlib.suppress(tf.errors.OpError):  # The eager call will explain it.
+                arrays = sessions.run_here(list(map(np.asarray, given)))
+                return values.unflatten(map(_checked, arrays, leaves(spec.result)), spec.result)
+        if program.takes_key:
             given.append(next_key(payload))
         return values.unflatten(_Call(payload, given).results(), spec.result)
 
@@ -66,7 +73,7 @@ class _Call:
         return [
             self._sequence(position, tensor, leaf.element)
             if isinstance(leaf, SequenceType)
-            else _checked(tensor, leaf)
+            else _checked(tensor.numpy(), leaf)
             for position, (tensor, leaf) in enumerate(zip(self._run(), self._outputs, strict=True))
         ]
 
@@ -107,9 +114,8 @@ def _to_tensorflow(value: Any, spec: Any, feeds: list[Feed]) -> Any:
     return to_variant(value, spec.element, feeds)
 
 
-def _checked(tensor: Any, spec: Any) -> Any:
+def _checked(array: Any, spec: Any) -> Any:
     """A graph may state a shape, as with `set_shape`, that nothing holds it to."""
-    array = tensor.numpy()
     if not shape_fits(np.shape(array), spec.shape):
-        raise ValueError(f"It gave a tensor of shape {tensor.shape} in the place of {spec}.")
+        raise ValueError(f"It gave a tensor of shape {np.shape(array)} in the place of {spec}.")
     return array

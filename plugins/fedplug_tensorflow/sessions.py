@@ -3,14 +3,26 @@
 import collections
 import functools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
+from fedplug import TensorType
 from fedplug.extend import Interruptible, check_stop
 from fedplug.values import Array
+from fedplug_tensorflow.specs import tensor_spec
+
+
+def graph_of(
+    function: Callable[..., list[Any]], types: Sequence[TensorType]
+) -> tuple[Any, list[Any], list[Any]]:
+    """Returns a new graph of `function`, with its inputs and its outputs."""
+    with tf.Graph().as_default() as graph:
+        specs = map(tensor_spec, types)
+        feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
+        return graph, feeds, [tf.identity(result) for result in function(*feeds)]
 
 
 @functools.cache
@@ -68,6 +80,12 @@ class SessionPool:
             return list(run(*arrays))
         finally:
             self._idle[cores].append((session, run))
+
+    def run_here(self, arrays: Sequence[Array]) -> list[Array]:
+        """Runs on the caller's core alone. That uses no pool, so all threads share one session."""
+        if not self._idle[1]:
+            self._idle[1].append(self._open(1))
+        return list(self._idle[1][0][1](*arrays))
 
     def run_or_cancel(
         self, waiting: Interruptible, arrays: Sequence[Array], cores: int

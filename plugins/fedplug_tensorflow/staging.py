@@ -16,8 +16,8 @@ from fedplug_tensorflow.graphs import Program, runnable_program
 from fedplug_tensorflow.interrupting import has_loop
 from fedplug_tensorflow.namespace import Namespace
 from fedplug_tensorflow.rewrites import rewrite
-from fedplug_tensorflow.sessions import SessionPool
-from fedplug_tensorflow.specs import tensor_spec, tf_dtype
+from fedplug_tensorflow.sessions import SessionPool, graph_of
+from fedplug_tensorflow.specs import tf_dtype
 
 
 @functools.lru_cache(maxsize=128)
@@ -128,7 +128,7 @@ class TensorFlowStager:
         if static and any(spec.dtype == STRING for spec in types):
             raise CannotStageError("XLA has no strings")
         self._static = static
-        traced = _graph_of(function, types)
+        traced = graph_of(function, types)
         # The outermost loop is over the clients, and its caller keeps it short.
         waiting = Interruptible(lambda: has_loop(traced[0], outermost=False))
         if not static:
@@ -142,13 +142,3 @@ class TensorFlowStager:
             return results
 
         return run
-
-
-def _graph_of(
-    function: Callable[..., list[Any]], types: Sequence[TensorType]
-) -> tuple[Any, list[Any], list[Any]]:
-    """Returns a new graph of `function`, with its inputs and its outputs."""
-    with tf.Graph().as_default() as graph:
-        specs = map(tensor_spec, types)
-        feeds = [tf.compat.v1.placeholder(spec.dtype, spec.shape) for spec in specs]
-        return graph, feeds, [tf.identity(result) for result in function(*feeds)]

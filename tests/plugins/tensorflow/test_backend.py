@@ -216,3 +216,15 @@ def test_an_error_names_its_own_function_and_not_an_equal_one(strategy):
     for function in (first, second):
         with pytest.raises(RuntimeError, match=function.__name__):
             at_clients(tensorflow("int32")(function))([1])
+
+
+def test_a_payload_that_reads_arrays_in_place_never_changes_them():
+    step = fp.tensorflow.computation(lambda x: (x + 1, x, tf.ones(4096)), (np.float32, [4096]))
+    block = np.zeros(8256, np.float32)
+    aligned = block[-block.ctypes.data % 64 // 4 :]
+    for given in (aligned[:4096], aligned[1:4097], aligned[:8192:2]):
+        results = step(given)
+        assert [set(result) for result in results] == [{1}, {0}, {1}]
+        for result in results:
+            result += 5
+        assert not block.any()
