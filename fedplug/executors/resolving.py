@@ -72,7 +72,9 @@ class ReferenceResolvingExecutor(Executor):
             elif kind is ir.Call:
                 values.append((yield self._call(*map(value, operands))))
             elif kind is ir.Lambda:
-                pairs = operands and zip(node.free_variables, map(value, operands), strict=True)
+                pairs = (
+                    zip(node.free_variables, map(value, operands), strict=True) if operands else ()
+                )
                 values.append(self._target.closure(node, dict(pairs)))
             else:
                 values.append((yield self._target.evaluate(node)))
