@@ -1,12 +1,13 @@
 """Between the Python values in a traced function and flat lists of JAX arrays."""
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from fedplug import StructType, TensorType, Type, values
-from fedplug.types import STRING, containers, dtype_kind, struct_type
+from fedplug.types import STRING, containers, dtype_kind
 from fedplug_jax import precision
 
 
@@ -31,9 +32,10 @@ def type_of_aval(aval: Any) -> TensorType:
 
 def type_of(value: Any, what: str) -> Type:
     """Returns the type of a value in a traced function."""
-    if (parts := containers.take_apart(value)) is not None:
-        types = [type_of(element, what) for element in parts[1]]
-        return struct_type(zip(parts[0], types, strict=True), type(value))
+    return values.infer_type(value, functools.partial(_leaf_type, what))
+
+
+def _leaf_type(what: str, value: Any) -> Type:
     if jax.export.is_symbolic_dim(value):
         return TensorType(int)
     if isinstance(value, jax.Array):

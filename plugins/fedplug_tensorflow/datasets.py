@@ -15,6 +15,7 @@ import tensorflow as tf
 from fedplug import StructType, Type, to_type, values
 from fedplug.extend import StagedSequence
 from fedplug.types import containers, struct_type, tensor_leaves
+from fedplug_tensorflow.graph_edits import ONE_DEVICE
 from fedplug_tensorflow.specs import dataset_order, tensor_spec
 
 
@@ -24,6 +25,14 @@ class _Layout:
 
     order: list[int]
     specs: tuple[Any, ...]
+
+    @property
+    def signature(self) -> dict[str, list[Any]]:
+        """The attributes that tell a dataset op what it gives."""
+        return {
+            "output_types": [spec.dtype for spec in self.specs],
+            "output_shapes": [spec.shape for spec in self.specs],
+        }
 
     def to_components(self, leaves: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(leaves[position] for position in self.order)
@@ -65,11 +74,16 @@ def to_leaves(item: Sequence[Any], element: Type) -> list[Any]:
 
 
 @attrs.frozen
-class _Structure:
+class Structure:
     """A dataset's `element_spec`, in a form that is quick to look up."""
 
     key: object
     spec: Any = attrs.field(eq=False)
+
+
+def structure_of(dataset: Any) -> Structure:
+    """Returns the containers, dtypes and shapes of a dataset's elements."""
+    return Structure(_key(dataset.element_spec), dataset.element_spec)
 
 
 def _key(spec: Any) -> object:
@@ -84,11 +98,11 @@ def positions(dataset: Any, element: Type) -> tuple[int, ...] | None:
 
     It is None if the elements do not fit that type as they are, or are sparse or ragged.
     """
-    return _positions(_Structure(_key(dataset.element_spec), dataset.element_spec), element)
+    return _positions(structure_of(dataset), element)
 
 
 @functools.lru_cache(maxsize=256)
-def _positions(structure: _Structure, element: Type) -> tuple[int, ...] | None:
+def _positions(structure: Structure, element: Type) -> tuple[int, ...] | None:
     specs = tf.nest.flatten(structure.spec)
     if not _fits(structure.spec, element) or not all(isinstance(s, tf.TensorSpec) for s in specs):
         return None
@@ -112,12 +126,21 @@ def from_staged(sequence: StagedSequence, element: Type) -> Any:
     """Returns a sequence within a compiled loop as a payload takes it."""
     bounds = (tf.cast(bound, tf.int64) for bound in (sequence.start, sequence.stop))
     indices = tf.data.Dataset.range(*bounds, output_type=tf.int32)
-    read = _unconverted(
-        lambda index: layout_of(element).to_components(
-            values.flatten(sequence.element(index), element)
-        )
+
+    def read(index: Any) -> tuple[Any, ...]:
+        return layout_of(element).to_components(values.flatten(sequence.element(index), element))
+
+    traced = tf.function(read, autograph=False, experimental_attributes={ONE_DEVICE: True})
+    function = traced.get_concrete_function(indices.element_spec)
+    mapped = tf.raw_ops.MapDataset(
+        input_dataset=tf.data.experimental.to_variant(indices),
+        other_arguments=function.captured_inputs,
+        f=function,
+        use_inter_op_parallelism=False,
+        preserve_cardinality=True,
+        **layout_of(element).signature,
     )
-    return untuned(tf.data.experimental.to_variant(indices.map(read)), element)
+    return untuned(mapped, element)
 
 
 def from_dataset(dataset: Any, element: Type) -> Any:

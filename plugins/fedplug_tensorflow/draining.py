@@ -16,9 +16,12 @@ from fedplug_tensorflow.interrupting import cancellable
 from fedplug_tensorflow.sequences import own_dataset
 from fedplug_tensorflow.slicing import Columns, slices_of
 from fedplug_tensorflow.specs import tf_dtype
+from fedplug_tensorflow.tails import Tail, shared_tail
 
 # Bounds how long Ctrl-C waits.
 _DATASETS_PER_CALL = 256
+# Tracing a reader takes about as long as starting this many datasets' functions.
+_FEWEST_TO_SHARE_A_TAIL = 50
 
 
 def drain(sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested | None:
@@ -38,7 +41,10 @@ def drain(sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested
         read = _read(unread, element)
         clients = [next(read) if own is None else own for own in found]
     except tf.errors.OpError:
-        return None  # Reading them one at a time will say whose is at fault.
+        # Reading them one at a time says whose is at fault, unless the first read used it up.
+        if _fail_again(unread, element):
+            return None
+        raise
     columns = [[row for own in clients for row in own[leaf]] for leaf in range(len(leaves))]
     offsets = values.offsets_of(len(own[0]) for own in clients)
     return values.Nested(
@@ -46,11 +52,21 @@ def drain(sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested
     )
 
 
+def _fail_again(sources: Sequence[Any], element: Type) -> bool:
+    try:
+        list(_read(sources, element))
+    except tf.errors.OpError:
+        return True
+    return False
+
+
 def _read(sources: Sequence[Any], element: Type) -> Iterator[Columns]:
-    for start in range(0, len(sources), _DATASETS_PER_CALL):
+    shared = shared_tail(sources) if len(sources) >= _FEWEST_TO_SHARE_A_TAIL else None
+    variants, tail = shared or ([datasets.from_dataset(s, element) for s in sources], None)
+    for start in range(0, len(variants), _DATASETS_PER_CALL):
         check_stop()
-        batch = [datasets.from_dataset(s, element) for s in sources[start:][:_DATASETS_PER_CALL]]
-        owners, parts = _reader(element)(tf.stack(batch))
+        batch = variants[start : start + _DATASETS_PER_CALL]
+        owners, parts = _reader(element, tail)(tf.stack(batch))
         columns = [_split(flat.numpy(), shapes.numpy()) for flat, shapes in parts]
         offsets = values.offsets_of(np.bincount(owners.numpy(), minlength=len(batch)))
         for first, last in itertools.pairwise(offsets.tolist()):
@@ -63,7 +79,7 @@ def _split(flat: values.Array, shapes: values.Array) -> list[values.Array]:
 
 
 @functools.lru_cache(maxsize=64)
-def _reader(element: Type) -> Any:
+def _reader(element: Type, tail: Tail | None) -> Any:
     """One iterator reads all the datasets in turn, since making an iterator is what costs."""
     leaves = tensor_leaves(element)
     grow = functools.partial(tf.TensorArray, size=0, dynamic_size=True, infer_shape=False)
@@ -75,7 +91,9 @@ def _reader(element: Type) -> Any:
 
     def read(variants: Any) -> Any:
         def owned(owner: Any) -> Any:
-            return datasets.components(variants[owner], element).map(plain(lambda *x: (owner, x)))
+            own = variants[owner]
+            own = datasets.from_dataset(tail.after(own), element) if tail else own
+            return datasets.components(own, element).map(plain(lambda *x: (owner, x)))
 
         def append(count: Any, item: Any, owners: Any, written: Any) -> Any:
             owner, tensors = item.get_value()

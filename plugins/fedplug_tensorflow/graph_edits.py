@@ -8,6 +8,8 @@ import tensorflow as tf
 
 # A variable of this name is made anew each time that its op runs.
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+# tf.data keeps a function with this attribute on one device. On the CPU it means nothing else.
+ONE_DEVICE = "experimental_ints_on_device"
 
 
 @functools.lru_cache(maxsize=2048)
@@ -43,6 +45,16 @@ def called_functions(node: Any) -> Iterator[tuple[str, Any]]:
             yield from called_functions(function)
 
 
+def callee_names(node: Any) -> list[str]:
+    """Returns the names that may be functions which a node calls. Its op is the first."""
+    return [node.op, *(function.name for _, function in called_functions(node))]
+
+
+def wants_xla(node: Any) -> bool:
+    """Tells whether a call is of a function with `jit_compile=True`."""
+    return "_XlaMustCompile" in node.attr and node.attr["_XlaMustCompile"].b
+
+
 def input_positions(node: Any) -> dict[str, range]:
     """Returns, for each argument of a node's op, the inputs that it spans."""
     return argument_positions(node, getattr(op_def(node.op), "input_arg", ()))
@@ -62,16 +74,41 @@ def argument_positions(node: Any, arguments: Iterable[Any]) -> dict[str, range]:
     return positions
 
 
-def add_called_functions(graph_def: Any, functions: Mapping[str, Any]) -> None:
-    """Adds to a graph's library those of the `functions` that it lacks and may call."""
-    present = {function.signature.name for function in graph_def.library.function}
-    pending = list(all_nodes(graph_def))
+def ancestors(nodes: Mapping[str, Any], names: Iterable[str]) -> set[str]:
+    """Returns the names of the nodes that these tensors or nodes need, with their own."""
+    found: set[str] = set()
+    pending = list(names)
+    while pending:
+        if (name := node_name(pending.pop())) not in found:
+            if name not in nodes:
+                raise ValueError(f"A TensorFlow payload is damaged: it has no node {name!r}.")
+            found.add(name)
+            pending += nodes[name].input
+    return found
+
+
+def called_library(nodes: Iterable[Any], functions: Mapping[str, Any]) -> list[Any]:
+    """Returns those of the `functions` that the nodes may call, at any depth."""
+    found: dict[str, Any] = {}
+    pending = list(nodes)
     for node in pending:
-        for name in (node.op, *(function.name for _, function in called_functions(node))):
-            if name in functions and name not in present:
-                present.add(name)
-                graph_def.library.function.append(functions[name])
+        for name in callee_names(node):
+            if name in functions and name not in found:
+                found[name] = functions[name]
                 pending += functions[name].node_def
+    return list(found.values())
+
+
+def functions_of(library: Any) -> dict[str, Any]:
+    """Returns a library's functions by name."""
+    return {function.signature.name: function for function in library.function}
+
+
+def copy_of(graph_def: Any) -> Any:
+    """Returns a graph that can be changed."""
+    result = tf.compat.v1.GraphDef()
+    result.CopyFrom(graph_def)
+    return result
 
 
 def make_constant(node: Any, value: Any) -> None:

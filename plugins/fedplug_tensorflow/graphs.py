@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -15,6 +15,8 @@ from fedplug_tensorflow import randomness
 from fedplug_tensorflow.graph_edits import (
     ANONYMOUS,
     all_nodes,
+    ancestors,
+    copy_of,
     make_constant,
     node_name,
     rename_functions,
@@ -81,8 +83,7 @@ class Program:
             if node_name(name) in present
         }
         # Importing changes the GraphDef that it is given.
-        graph_def = tf.compat.v1.GraphDef()
-        graph_def.CopyFrom(self.graph_def)
+        graph_def = copy_of(self.graph_def)
         return list(tf.graph_util.import_graph_def(graph_def, fed, list(self.outputs), "payload"))
 
 
@@ -108,9 +109,9 @@ def read_program(content: Any) -> Program:
     nodes = {node.name: node for node in graph_def.node}
     if token := nodes.get(node_name(message.session_token_tensor_name)):
         make_constant(token, "")
-    needed = _ancestors(nodes, outputs)
+    needed = ancestors(nodes, outputs)
     if message.initialize_op:
-        initializers = _ancestors(nodes, [message.initialize_op])
+        initializers = ancestors(nodes, [message.initialize_op])
         _run_after(message.initialize_op, nodes, needed - initializers)
         needed |= initializers
     kept = [node for node in graph_def.node if node.name in needed]
@@ -185,18 +186,6 @@ def _make_private(node: Any) -> None:
         node.op = _ANONYMOUS_TWINS[node.op]
         for name in ("container", "shared_name", "use_node_name_sharing"):
             node.attr.pop(name, None)
-
-
-def _ancestors(nodes: dict[str, Any], names: Iterable[str]) -> set[str]:
-    found: set[str] = set()
-    pending = list(names)
-    while pending:
-        if (name := node_name(pending.pop())) not in found:
-            if name not in nodes:
-                raise ValueError(f"A TensorFlow payload is damaged: it has no node {name!r}.")
-            found.add(name)
-            pending += nodes[name].input
-    return found
 
 
 def _run_after(initializer: str, nodes: dict[str, Any], later: set[str]) -> None:

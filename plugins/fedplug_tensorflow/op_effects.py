@@ -50,7 +50,7 @@ _TEXT_OPS = re.compile(
     | Unicode(Decode|DecodeWithOffsets|Transcode) | Fingerprint | SdcaFprint | SparseCrossV2
     | Decode(AndCropJpeg|Base64|Bmp|Compressed|CSV|Gif|Image|JSONExample|Jpeg|Jxl|PaddedRaw|Png)
     | Decode(ProtoV2|Raw|Wav|WebP) | ExtractJpegShape | DeserializeManySparse | ParseTensor
-    | Parse(Single)?(Sequence)?Example(V2)? | (Assert(Next|Prev)|Optimize)Dataset(V2)?
+    | Parse(Single)?(Sequence)?Example(V2)? | (Assert(Next|Prev)|Optimize|Rewrite)Dataset(V2)?
     | (Audio|Histogram|Image|Merge|Scalar|Tensor)Summary(V2)? | ShardedFile(name|spec)
     """,
     re.VERBOSE,

@@ -20,6 +20,9 @@ from fedplug_tensorflow.graph_edits import (
     ANONYMOUS,
     all_nodes,
     called_functions,
+    callee_names,
+    copy_of,
+    functions_of,
     input_positions,
     make_constant,
     op_def,
@@ -50,8 +53,7 @@ def keyed(graph_def: Any) -> tuple[Any, Any] | None:
     """Returns a copy whose `STATE` takes a `new_state`, and its streams; None if it never draws."""
     if not any(map(_draws, all_nodes(graph_def))):
         return None
-    result = tf.compat.v1.GraphDef()
-    result.CopyFrom(graph_def)
+    result = copy_of(graph_def)
     rewriter = _Rewriter(result.library)
     rewriter.rewrite(result.node, "")
     result.node.add(name=STATE, op="Placeholder").attr["dtype"].type = _RESOURCE
@@ -65,8 +67,7 @@ def keeps_its_generator(node: Any) -> bool:
 
 def seeded(graph_def: Any, key: Any) -> Any:
     """Returns a copy in which the generators that ops keep start from `key`."""
-    result = tf.compat.v1.GraphDef()
-    result.CopyFrom(graph_def)
+    result = copy_of(graph_def)
     first, second = key.view(np.int64).tolist()
     for number, node in enumerate(filter(keeps_its_generator, all_nodes(result))):
         node.attr["seed"].i, node.attr["seed2"].i = first, second ^ number
@@ -90,14 +91,13 @@ def _seed_inputs(node: Any) -> int | None:
 class _Rewriter:
     def __init__(self, library: Any) -> None:
         self._library = library
-        self._originals = {function.signature.name: function for function in library.function}
+        self._originals = functions_of(library)
         self._drawing = functools.cache(self._function_draws)
         self._copies = 0
         self.streams: list[tuple[int, int]] = []
 
     def _callees(self, node: Any) -> list[str]:
-        names = [node.op, *(function.name for _, function in called_functions(node))]
-        return [name for name in names if name in self._originals]
+        return [name for name in callee_names(node) if name in self._originals]
 
     def _function_draws(self, name: str) -> bool:
         nodes = self._originals[name].node_def

@@ -10,7 +10,7 @@ import attrs
 import tensorflow as tf
 
 from fedplug.extend import CannotStageError
-from fedplug_tensorflow.graph_edits import ANONYMOUS, argument_positions, node_name, op_def
+from fedplug_tensorflow.graph_edits import ANONYMOUS, argument_positions, functions_of, node_name, op_def, wants_xla
 
 # A sparse update of a value copies all of it, where one of a variable touches only its rows.
 _MOST_ELEMENTS_SCATTERED = 1 << 14
@@ -35,7 +35,7 @@ class Replay:
     """Runs nodes on the default graph's tensors, in one order that their edges allow."""
 
     def __init__(self, library: Any) -> None:
-        self.functions = {function.signature.name: function for function in library.function}
+        self.functions = functions_of(library)
         # The last op with state, such as an assertion. All that follows waits for it.
         self.barrier: list[Any] = []
 
@@ -88,9 +88,9 @@ class Replay:
         match node.op, inputs:
             case "Identity" | "IdentityN" | "NoOp", _:
                 return inputs
-            case "PartitionedCall" | "StatefulPartitionedCall", _ if not _wants_xla(node):
+            case "PartitionedCall" | "StatefulPartitionedCall", _ if not wants_xla(node):
                 return self.call(self.callee(node, "f"), inputs)
-            case name, _ if name in self.functions and not _wants_xla(node):
+            case name, _ if name in self.functions and not wants_xla(node):
                 return self.call(self.functions[name], inputs)
             case "If" | "StatelessIf", [test, *_] if test.dtype == tf.bool and test.shape == ():
                 return self._branch(node, inputs)
@@ -183,10 +183,6 @@ def _is_sized(cell: Cell) -> bool:
 
 def _attribute(node: Any, name: str) -> Any:
     return node.attr.get(name, tf.compat.v1.AttrValue())
-
-
-def _wants_xla(node: Any) -> bool:
-    return bool(_attribute(node, "_XlaMustCompile").b)
 
 
 def _in_order(nodes: Sequence[Any]) -> Iterator[int]:

@@ -95,16 +95,12 @@ def own_dataset(sequence: Any) -> Any:
 
 
 def _listed(items: list[tuple[Any, ...]], element: Type) -> Any:
-    specs = datasets.layout_of(element).specs
     blank = [tf.zeros([n or 0 for n in t.shape or ()], tf_dtype(t)) for t in tensor_leaves(element)]
     # The op needs an element, and TensorFlow keeps a kernel for each length that it has seen.
     padding = [datasets.layout_of(element).to_components(blank)] * (
         (1 << len(items).bit_length()) - len(items)
     )
-    signature = {
-        "output_types": [spec.dtype for spec in specs],
-        "output_shapes": [spec.shape for spec in specs],
-    }
+    signature = datasets.layout_of(element).signature
     padded = tf.raw_ops.ListDataset(tensors=list(itertools.chain(*items, *padding)), **signature)
     count = tf.constant(len(items), tf.int64)
     return datasets.untuned(

@@ -14,7 +14,7 @@ from fedplug.extend import CannotStageError, Effect
 from fedplug.types import leaves, tensor_leaves
 from fedplug_tensorflow import datasets, effects
 from fedplug_tensorflow.folds import FoldingReplay, Source, Step
-from fedplug_tensorflow.graph_edits import add_called_functions
+from fedplug_tensorflow.graph_edits import ancestors, called_library, functions_of
 from fedplug_tensorflow.graphs import KEY, key_content, runnable_program
 from fedplug_tensorflow.payloads import content_of, lines_of
 from fedplug_tensorflow.replaying import Cell
@@ -77,6 +77,9 @@ class _Splitter:
             raise CannotStageError("it folds no sequence")
         results = [find(name) for name in self._outputs]
         after = self._call(self._inputs, results, self._payload.type_signature.result)
+        used = ir.free_variables(ir.Struct([after, *(value for _, value in self._locals)]))
+        if not used >= {f"end{position}" for position in self._folded}:
+            raise CannotStageError("a fold's result is unused, so its checks could be dropped")
         argument = self._argument
         return ir.Lambda(argument.name, argument.type_signature, ir.Block(self._locals, after))
 
@@ -148,12 +151,12 @@ class _Splitter:
         if not leaves(spec) or len(tensor_leaves(spec)) != len(results):
             raise CannotStageError("a part of it would give no tensor, or a sequence")
         outputs = self._replay.finished(results)
-        graph = tf.compat.v1.get_default_graph()
-        graph_def = tf.compat.v1.graph_util.extract_sub_graph(
-            graph.as_graph_def(), [tensor.op.name for tensor in outputs]
-        )
-        add_called_functions(graph_def, self._replay.functions)
-        names = {node.name for node in graph_def.node}
+        whole = tf.compat.v1.get_default_graph().as_graph_def()
+        names = ancestors({node.name: node for node in whole.node}, (t.name for t in outputs))
+        kept = [node for node in whole.node if node.name in names]
+        graph_def = tf.compat.v1.GraphDef(node=kept, versions=whole.versions)
+        functions = self._replay.functions | functions_of(whole.library)
+        graph_def.library.function.extend(called_library(kept, functions))
         inputs = [(tensor, node) for tensor, node in inputs if tensor.op.name in names]
         argument = ir.Struct(node for _, node in inputs)
         signature = FunctionType(argument.type_signature, spec)

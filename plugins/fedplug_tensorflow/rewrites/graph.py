@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import tensorflow as tf
 
+from fedplug_tensorflow.graph_edits import copy_of, node_name
+
 Node: TypeAlias = Any  # A NodeDef.
 Shape: TypeAlias = tuple[int | None, ...]
 
@@ -33,21 +35,16 @@ def _canonical(tensor: str) -> str:
     return tensor.removesuffix(":0")
 
 
-def _owner(tensor: str) -> str:
-    return tensor.removeprefix("^").partition(":")[0]
-
-
 class Graph:
     """Tensors are named as in a NodeDef's inputs: a node's first output has the node's name."""
 
     def __init__(self, graph_def: tf.compat.v1.GraphDef, outputs: Sequence[str]) -> None:
-        self._def = tf.compat.v1.GraphDef()
-        self._def.CopyFrom(graph_def)
+        self._def = copy_of(graph_def)
         self._nodes: dict[str, Node] = {node.name: node for node in self._def.node}
-        self._pinned = {_owner(name) for name in outputs}
+        self._pinned = {node_name(name) for name in outputs}
         for node in self._def.node:
             node.input[:] = [_canonical(name) for name in node.input]
-            self._pinned.update(_owner(name) for name in node.input if name.startswith("^"))
+            self._pinned.update(node_name(name) for name in node.input if name.startswith("^"))
             if "_class" in node.attr:
                 self._pinned.update(
                     s.decode().partition("@")[2] for s in node.attr["_class"].list.s
@@ -67,7 +64,7 @@ class Graph:
 
     def producer(self, tensor: str) -> Node:
         """Returns the node that computes `tensor`."""
-        return self._nodes[_owner(tensor)]
+        return self._nodes[node_name(tensor)]
 
     def readers(self, node: Node) -> list[Node]:
         """Returns the nodes that take the first output of `node`."""
@@ -142,7 +139,7 @@ class Graph:
     def prune(self) -> None:
         """Drops unread nodes, which would otherwise count as readers."""
         while True:
-            used = self._pinned.union(_owner(t) for n in self._nodes.values() for t in n.input)
+            used = self._pinned.union(node_name(t) for n in self._nodes.values() for t in n.input)
             dead = [k for k, n in self._nodes.items() if k not in used and n.op in _PRUNED]
             if not dead:
                 return
