@@ -2,11 +2,13 @@
 
 import importlib.metadata
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from fedplug import executors, extend, ir, structure, templates, testing, types
 from fedplug.compiler import run_passes
 from fedplug.runtime import create_executor, deployment, explain, load, save
+from fedplug.support.aliases import AliasFinder
 from fedplug.tracing import Computation, ContextError, Value, federated_computation, to_value
 from fedplug.types import (
     CLIENTS,
@@ -27,6 +29,8 @@ from fedplug.values import ClientReference
 # Lets each shard's session have its own thread pool, and leaves the user's own ops every core.
 # It is read once, at TensorFlow's first op, which often comes before any plugin is loaded.
 os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+# Plugins' exports are no files of this package, and `import fedplug.learning` should work.
+sys.meta_path.insert(0, AliasFinder(__name__, __path__))
 
 if TYPE_CHECKING:
     # For editors and type checkers. At run time these are plugins' exports like any other.

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fedplug import runtime
+from fedplug.cli.caps import capped
 from fedplug.cli.programs import Program, Trusted, load_program, naming
 
 
@@ -20,5 +21,6 @@ def explain(
 ) -> None:
     """Say how a program will run: its passes, its stages, and each client's traffic."""
     computation = load_program(program, trusted)
-    with runtime.deployment(strategy=strategy, num_clients=num_clients), naming(program):
+    settings = runtime.deployment(strategy=strategy, num_clients=num_clients)
+    with settings, naming(program), capped(program, trusted):
         print(runtime.explain(computation))

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fedplug.cli.caps import capped
 from fedplug.cli.programs import Program, Trusted, load_program, naming
 from fedplug.compiler import run_passes
 from fedplug.ir.layout import indented
@@ -40,7 +41,7 @@ def opt(
     chosen = list(map(_parsed, [*passes, *(more or ())]))
     node = load_program(program, trusted).ir
     for name, options in chosen:
-        with naming(program):
+        with naming(program), capped(program, trusted):
             before, node = node, run_passes(node, name, **options)
         if print_after_all:
             print(f"# After {name}{' (no change)' if node is before else ''}")

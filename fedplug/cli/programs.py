@@ -20,7 +20,10 @@ Program: TypeAlias = Annotated[
 ]
 Trusted: TypeAlias = Annotated[
     bool,
-    typer.Option("--trusted", help="Load a file that could reach files, the network or Python."),
+    typer.Option(
+        "--trusted",
+        help="Load a file that could reach files, the network or Python, or is past the limits.",
+    ),
 ]
 
 _IMPORTABLE = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")

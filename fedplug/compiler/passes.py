@@ -16,7 +16,7 @@ from fedplug.types import FunctionType
 
 def pipeline(plugins: Registry, edits: Iterable[str]) -> tuple[CompilerPass, ...]:
     """Returns the strategy's passes, after "+name" and "-name" edits, in the order they run."""
-    names = set(plugins.strategies[plugins.strategy].passes)
+    names = {name for each in plugins.lineage for name in plugins.strategies[each].passes}
     for edit in edits:
         if edit[:1] not in ("+", "-"):
             raise ValueError(

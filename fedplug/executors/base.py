@@ -133,8 +133,7 @@ class Executor(abc.ABC):
 
     async def create_struct(self, elements: Any) -> ExecutorValue:
         """Groups embedded values, which may be in `(name, value)` pairs or any container."""
-        parts = containers.take_apart(elements)
-        names, values = parts if parts and any(parts[0]) else named_elements(elements)
+        names, values = named_elements(elements)
         spec = StructType(zip(names, (value.type_signature for value in values), strict=True))
         return ExecutorValue(tuple([await value.force() for value in values]), spec, self)
 

@@ -50,6 +50,8 @@ def _needed(node: ir.Node, plugins: Registry) -> list[Plugin]:
             found.add(plugins.intrinsics.owner(part.uri))
             if isinstance(native := plugins.find(part.uri), Implementation):
                 found.add(plugins.implementations.owner(native.name))
+                if native.strategy not in (None, plugins.strategy):
+                    found.update(map(plugins.strategies.owner, plugins.lineage))
     return [plugin for plugin in plugins.plugins if plugin in found]
 
 

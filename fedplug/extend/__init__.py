@@ -38,7 +38,7 @@ from fedplug.runtime.deployments import in_dry_run, make_strategy
 from fedplug.support.stopping import Interruptible, check_stop, interruptibly, stopping_on_exit
 from fedplug.tracing.arguments import Body
 from fedplug.tracing.computation import Polymorphic, decorate
-from fedplug.tracing.context import Context, entering
+from fedplug.tracing.context import entering
 from fedplug.tracing.intrinsics import IntrinsicFunction
 from fedplug.tracing.values import coerce, current_trace
 
@@ -55,7 +55,6 @@ __all__ = [
     "Cohort",
     "Command",
     "CompilerPass",
-    "Context",
     "Draws",
     "EagerEngine",
     "Effect",

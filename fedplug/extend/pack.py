@@ -147,14 +147,21 @@ class Pack:
         return decorator
 
     def strategy(
-        self, name: str, target: object, *, passes: str | Iterable[str] = (), dry_run: bool = False
+        self,
+        name: str,
+        target: object,
+        *,
+        passes: str | Iterable[str] = (),
+        dry_run: bool = False,
+        extends: str | None = None,
     ) -> None:
         """Adds a strategy: a callable of keyword options, and the passes it runs by default.
 
         With `dry_run`, `fedplug plugins --check` calls it to check the options' values. It must
-        then start nothing while `in_dry_run()`.
+        then start nothing while `in_dry_run()`. One that `extends` another, which it wraps or
+        subclasses, also has that one's passes and native code.
         """
-        self._add(records.StrategyFactory(name, target, _names(passes), dry_run))
+        self._add(records.StrategyFactory(name, target, _names(passes), dry_run, extends))
 
     def backend(self, name: str, target: object) -> None:
         """Adds the backend that runs payloads with this name: a callable of no arguments."""

@@ -97,7 +97,7 @@ def _check_count(nodes: int) -> None:
     if nodes > MOST_NODES:
         raise ValueError(
             f"The program is past the limit of {MOST_NODES:,} nodes, with each use of a function "
-            "counted. Loop in Python, or with `sequence_reduce`."
+            "counted. Loop in Python, or over a sequence."
         )
 
 

@@ -14,8 +14,6 @@ import attrs
 
 from fedplug.registry.reading import Plugin, read_plugin
 
-__all__ = ["Plugin", "installed_plugins", "read_plugin"]
-
 # Each pack that uses fedplug as it is imported starts the import of the next. Past this depth a
 # pack sees only the plugins that have begun to load, so that many cannot overflow the stack.
 _MOST_NESTED_IMPORTS = 4

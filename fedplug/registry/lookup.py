@@ -163,11 +163,23 @@ class Registry:
             else self
         )
 
+    @functools.cached_property
+    def lineage(self) -> list[str]:
+        """The strategy's name, and those that it extends, nearest first. They may be unknown."""
+        names = [self.strategy]
+        while len(claims := self.strategies.contenders(names[-1])) == 1:
+            if (base := claims[0][1].extends) is None:
+                break
+            if base in names:
+                raise ValueError(f"The strategy {base!r} extends itself.")
+            names.append(base)
+        return names
+
     def find(self, uri: str) -> Resolution | None:
-        """Returns what runs an intrinsic: native code for this strategy or any, else its body."""
+        """Returns what runs an intrinsic: the nearest strategy's native code, else its body."""
         if uri not in self._resolved:
             body = self.intrinsics[uri].body
-            names = (records.implementation_name(uri, self.strategy), uri)
+            names = (records.implementation_name(uri, each) for each in (*self.lineage, None))
             native = (self.implementations[name] for name in names if name in self.implementations)
             self._resolved[uri] = next(native, body)
         return self._resolved[uri]

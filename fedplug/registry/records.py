@@ -138,6 +138,8 @@ class StrategyFactory(Named):
     passes: tuple[str, ...] = ()
     # Whether it may be made just to check its options: it starts nothing while `in_dry_run()`.
     dry_run: bool = False
+    # The strategy whose passes and native code it has too.
+    extends: str | None = None
 
 
 @attrs.frozen(eq=False, slots=False)

@@ -49,7 +49,12 @@ def _run_here(coroutine: Coroutine[Any, Any, T]) -> T:
     loop: _Loop | None = getattr(_this_thread, "loop", None)
     if loop is None or loop.process != os.getpid():
         loop = _this_thread.loop = _Loop()
-    return loop.run(coroutine)
+    try:
+        return loop.run(coroutine)
+    except (KeyboardInterrupt, SystemExit):
+        # These leave the loop at any step, and a stale callback would stop a later run.
+        _this_thread.loop = None
+        raise
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from fedplug.extend import Pack
 from fedplug.registry import registry
-from fedplug.registry.discovery import Plugin, read_plugin
 from fedplug.registry.hooks import API_VERSION
 from fedplug.registry.lookup import adding_plugins
+from fedplug.registry.reading import Plugin, read_plugin
 
 
 def plugins(*packs: object) -> contextlib.AbstractContextManager[None]:

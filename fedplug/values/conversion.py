@@ -184,11 +184,10 @@ class Stream:
 
     def _checked(self, index: int, element: Any) -> Any:
         try:
-            return _convert([element], self.element_type, lambda _: self._place.then(f"[{index}]"))[
-                0
-            ]
+            rows = _convert([element], self.element_type, lambda _: self._place.then(f"[{index}]"))
         except TypeError as error:
             raise StreamError(*error.args) from None
+        return rows[0]
 
 
 def to_python(value: Any, spec: Type) -> Any:

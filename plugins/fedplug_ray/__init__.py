@@ -7,9 +7,4 @@ which a worker has its `actor` run, and can have another run again. `cluster` fi
 from fedplug.extend import Pack
 
 pack = Pack("fedplug.ray", api=1, prefix="")
-pack.strategy(
-    "ray",
-    "fedplug_ray.strategy:on_ray",
-    passes=["lower-intrinsics", "remove-lambdas-and-blocks", "fuse-client-stages", "lift-folds"],
-    dry_run=True,
-)
+pack.strategy("ray", "fedplug_ray.strategy:on_ray", extends="composing", dry_run=True)

@@ -1,11 +1,12 @@
+import pickle
 import threading
 import types
 
 import pytest
 
 import fedplug as fp
-from fedplug.extend import Export, Pack, hookimpl, registry
-from tests.helpers import federated
+from fedplug.extend import Export, LocalExecutor, Pack, hookimpl, make_strategy, registry
+from tests.helpers import federated, stage_modes
 
 URI = "acme/scale"
 
@@ -51,6 +52,51 @@ def test_the_order_of_resolution():
         assert call(strategy="reference") == 4
         assert call(strategy="compiled") == 3
         assert call(strategy="compiled", disable=["general"]) == 2
+
+
+def extending(base, name="mine"):
+    pack = Pack(name, api=1)
+    pack.strategy(name, lambda: make_strategy("composing"), extends=base)
+    return pack
+
+
+def test_a_strategy_has_the_native_code_of_the_nearest_that_it_extends():
+    packs = implementing(defining("a", 2), 3), extending("composing"), extending("mine", "yours")
+    with fp.testing.plugins(*packs, implementing(Pack("far", api=1), 4, "composing")):
+        assert call(strategy="yours") == 4
+        with fp.testing.plugins(implementing(Pack("near", api=1), 5, "mine")):
+            names = "yours", "mine", "composing", "compiled"
+            assert [call(strategy=name) for name in names] == [5, 5, 4, 3]
+
+
+def test_a_strategy_that_extends_composing_runs_whole_stages():
+    total = federated("{int32}@CLIENTS")(fp.federated_sum)
+    with fp.testing.plugins(extending("composing")), fp.deployment(strategy="mine"):
+        with stage_modes() as modes:
+            assert total(list(range(20))) == 190
+        assert modes == ["vectorised"] * 2
+
+
+def quadruple(context, x):
+    return x * 4
+
+
+def test_a_function_that_travels_keeps_the_native_code_that_its_strategy_inherits():
+    native, strategy = Pack("acme", api=1), Pack("mine", api=1)
+    native.declare("scale", "T -> T")
+    native.implementation(URI, "reference")(quadruple)
+    strategy.strategy("mine", "fedplug_strategies.reference:Reference", extends="reference")
+    node = fp.ir.Intrinsic(URI, fp.parse_type("int32 -> int32"))
+    with fp.testing.plugins(native, strategy), fp.deployment(strategy="mine"):
+        packed = pickle.dumps(LocalExecutor().closure(node, {}))
+    assert pickle.loads(packed)(1) == 4
+
+
+@pytest.mark.parametrize(("base", "cause"), [("composin", "mean 'composing'"), ("mine", "itself")])
+def test_a_strategy_must_extend_another_that_exists(base, cause):
+    with fp.testing.plugins(extending(base)), fp.deployment(strategy="mine"):
+        with pytest.raises(ValueError, match=cause):
+            federated("int32")(lambda x: x)(1)
 
 
 def test_a_declared_intrinsic_needs_an_implementation():

@@ -1,8 +1,14 @@
+import asyncio
 import os
 import pathlib
 import signal
 import subprocess
 import sys
+
+import pytest
+
+import fedplug as fp
+from tests.helpers import federated
 
 CASES = [
     "compiled/tensorflow",
@@ -27,3 +33,25 @@ def test_ctrl_c_ends_endless_calls_and_then_the_process():
     assert done.returncode == 128 + signal.SIGINT
     assert done.stderr.endswith("\nKeyboardInterrupt\n")
     assert "already destroyed" not in done.stderr
+
+
+def test_ctrl_c_as_a_call_ends_does_not_spoil_later_calls():
+    pack = fp.extend.Pack("acme", api=1)
+    late = pack.declare("late", "T@SERVER -> T@SERVER")
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    @pack.implementation(late)
+    async def run(context, value):
+        if value:
+            await asyncio.sleep(0.01)
+        else:
+            asyncio.get_running_loop().call_soon(interrupt)
+        return value
+
+    with fp.testing.plugins(pack):
+        program = federated("int32@SERVER")(lambda x: late(x))
+        with pytest.raises(KeyboardInterrupt):
+            program(0)
+        assert program(1) == 1
