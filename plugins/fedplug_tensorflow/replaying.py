@@ -10,7 +10,14 @@ import attrs
 import tensorflow as tf
 
 from fedplug.extend import CannotStageError
-from fedplug_tensorflow.graph_edits import ANONYMOUS, argument_positions, functions_of, node_name, op_def, wants_xla
+from fedplug_tensorflow.graph_edits import (
+    ANONYMOUS,
+    argument_positions,
+    functions_of,
+    node_name,
+    op_def,
+    wants_xla,
+)
 
 # A sparse update of a value copies all of it, where one of a variable touches only its rows.
 _MOST_ELEMENTS_SCATTERED = 1 << 14

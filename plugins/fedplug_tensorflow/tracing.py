@@ -100,7 +100,8 @@ def _without_captures(graph: Any, resources: list[Any], name: str) -> Any:
         elif value.dtype in (tf.resource, tf.variant) or tf.is_symbolic_tensor(value):
             raise TypeError(
                 f"{name} uses a variable, table, dataset or symbolic tensor that was made outside "
-                "it. Make it inside the computation, or pass its value as an argument."
+                "it. Make it inside the computation, or pass its value as an argument. A Keras "
+                "optimizer always makes its variables outside: use its `stateless_apply`."
             )
         else:
             make_constant(node, value.numpy())

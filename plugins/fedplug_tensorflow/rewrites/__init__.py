@@ -23,7 +23,7 @@ _PASSES = (detach_gradient_sizes, crop_discarded_borders, shrink_pool_gradients,
 
 
 def rewrite(graph_def: tf.compat.v1.GraphDef, outputs: Sequence[str]) -> tf.compat.v1.GraphDef:
-    """Returns a faster equivalent of `graph_def`: itself, if it has no convolution, pool or dataset.
+    """Returns a faster equivalent of `graph_def`, or itself if no rewrite could apply.
 
     The tensors named in `outputs`, placeholders and stateful nodes keep their names and
     meanings. The result may name kernels of this TensorFlow build, so it is for running here,

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from fedplug_tensorflow.graph_edits import ONE_DEVICE, all_nodes, called_functions, called_library, copy_of, functions_of, make_constant, wants_xla
+from fedplug_tensorflow.graph_edits import (
+    ONE_DEVICE,
+    all_nodes,
+    called_functions,
+    called_library,
+    copy_of,
+    functions_of,
+    make_constant,
+    wants_xla,
+)
 
 _CASES = {"PartitionedCall": "StatelessCase", "StatefulPartitionedCall": "Case"}
 

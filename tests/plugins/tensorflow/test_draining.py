@@ -9,9 +9,11 @@ import tensorflow as tf
 from hypothesis import given, settings
 
 import fedplug as fp
+from fedplug_tensorflow import draining
 from tests.helpers import federated, stage_modes, tensorflow
 
 BATCH = "<y=int32[?],x=int32[?]>"
+ROW = collections.namedtuple("Row", "y x")
 
 
 @tensorflow("int32", BATCH)
@@ -96,3 +98,36 @@ def test_a_dataset_of_the_wrong_type_names_its_client():
     wrong = tf.data.Dataset.from_tensor_slices({"x": [0.5], "y": [1]}).batch(1)
     with pytest.raises(TypeError, match="client 1"):
         digest([rows(2).batch(1), wrong])
+
+
+def test_a_dataset_that_fails_only_once_is_not_taken_for_empty():
+    def failing():
+        yield from listed(rows(2).batch(1))
+        raise OSError("the disk is gone")
+
+    batches, spec = failing(), rows(2).batch(1).element_spec
+    with pytest.raises(tf.errors.OpError, match="the disk is gone"):
+        digest([tf.data.Dataset.from_generator(lambda: batches, output_signature=spec)])
+
+
+@pytest.mark.parametrize(
+    "shift",
+    [
+        lambda client: lambda: 1,
+        lambda client: lambda: client,
+        lambda client: tf.Variable(client).read_value,
+        lambda client: lambda: tf.random.uniform([], 0, 99, tf.int32, seed=1),
+    ],
+)
+def test_only_steps_that_are_the_same_for_all_clients_are_shared(shift, monkeypatch):
+    monkeypatch.setattr(draining, "_FEWEST_TO_SHARE_A_TAIL", 2)
+
+    def dataset(client):
+        offset = shift(client)
+        shifted = tf.autograph.experimental.do_not_convert(
+            lambda row: ROW(y=row["y"] + offset(), x=row["x"])
+        )
+        return rows(3 + client).shuffle(9, seed=client).map(shifted).batch(2, True).prefetch(1)
+
+    expected = [listed(dataset(client)) for client in range(3)]
+    assert digest(list(map(dataset, range(3)))) == digest(expected)

@@ -144,6 +144,10 @@ def stopping(start):
     return lambda w, data: function(w, data)
 
 
+def calling(w, batch):
+    return tf.function(moved)(w, batch) + tf.random.normal([2])
+
+
 def in_pairs(w, data):
     @tf.function
     def function(w):
@@ -165,10 +169,27 @@ def in_pairs(w, data):
         lambda w, data: data.take(1).reduce(w, moved),
         lambda w, data: data.reduce(data.reduce(w, moved), moved),
         lambda w, data: tf.cond(w[0] > 0, lambda: data.reduce(w, moved), lambda: w),
+        lambda w, data: data.enumerate().reduce(w, lambda w, pair: moved(w, pair[1])),
+        lambda w, data: data.shuffle(3).reduce(w, tf.function(calling)),
     ],
 )
 def test_any_other_use_of_a_dataset_is_left_alone(function):
-    assert not is_lifted(at_clients(function))
+    program = at_clients(function)
+    assert not is_lifted(program)
+    assert modes_if_it_agrees(program) == ["graph"]
+
+
+def test_a_fold_whose_result_is_unused_keeps_its_checks():
+    def step(total, batch):
+        tf.debugging.assert_less(batch["i"], 1, "too large")
+        return moved(total, batch)
+
+    def checking(w, data):
+        data.reduce(w, step)
+        return w
+
+    with fp.deployment(jit=True), pytest.raises(RuntimeError, match=r"client 0.*too large"):
+        at_clients(checking)(WEIGHTS, DATA)
 
 
 def test_an_error_keeps_its_client_and_its_line():
