@@ -8,7 +8,7 @@ import numpy as np
 from fedplug import Computation, StructType, to_type, values
 from fedplug.extend import Body, decorate
 from fedplug.types import containers, tensor_leaves
-from fedplug_tensorflow.datasets import in_containers, leaves_of
+from fedplug_tensorflow.data.datasets import in_containers, leaves_of
 from fedplug_tensorflow.tracing import trace
 
 __all__ = ["binary_operator", "computation", "constant", "identity"]

@@ -14,14 +14,14 @@ from fedplug.ir.outlines import Outline
 from fedplug.types import leaves
 from fedplug.types.shapes import shape_fits
 from fedplug_tensorflow import effects, outlines
-from fedplug_tensorflow.draining import drain
+from fedplug_tensorflow.data.draining import drain
+from fedplug_tensorflow.data.sequences import DatasetSequence, Feed, raise_from_feeds, to_variant
 from fedplug_tensorflow.graphs import KEY, Program, runnable_program
 from fedplug_tensorflow.interrupting import cancellable
+from fedplug_tensorflow.lifting.splitting import split_fold
 from fedplug_tensorflow.light import light_sessions
 from fedplug_tensorflow.payloads import source_line
-from fedplug_tensorflow.sequences import DatasetSequence, Feed, raise_from_feeds, to_variant
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
-from fedplug_tensorflow.splitting import split_fold
 from fedplug_tensorflow.staging import TensorFlowStager
 
 

@@ -21,12 +21,12 @@ from fedplug.extend import (
     registry,
 )
 from fedplug.types import FederatedType, PlacementType, contains, leaves, tensor_leaves
-from fedplug_tensorflow import datasets
-from fedplug_tensorflow.arrays import as_tensor
+from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.graphs import read_program
 from fedplug_tensorflow.specs import dataset_order, tensor_spec
 from fedplug_tensorflow.staging import TensorFlowStager
 from fedplug_tensorflow.tracing import trace
+from fedplug_tensorflow.xp.arrays import as_tensor
 
 
 def compile_to_tensorflow(node: ir.Node) -> ir.Node:

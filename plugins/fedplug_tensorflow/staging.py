@@ -11,13 +11,14 @@ from fedplug import SequenceType, TensorType, ir, values
 from fedplug.extend import CannotStageError, Interruptible, StagedSequence, next_key
 from fedplug.types import STRING, contains, dtype_kind, leaves
 from fedplug.values import Array
-from fedplug_tensorflow import datasets, xla
+from fedplug_tensorflow import xla
+from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.graphs import Program, runnable_program
 from fedplug_tensorflow.interrupting import has_loop
-from fedplug_tensorflow.namespace import Namespace
 from fedplug_tensorflow.rewrites import rewrite
 from fedplug_tensorflow.sessions import SessionPool, graph_of
 from fedplug_tensorflow.specs import tf_dtype
+from fedplug_tensorflow.xp.namespace import Namespace
 
 
 @functools.lru_cache(maxsize=128)

@@ -21,7 +21,7 @@ from fedplug import (
 )
 from fedplug.extend import Body, entering
 from fedplug.types import leaves
-from fedplug_tensorflow import datasets
+from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.graph_edits import make_constant
 from fedplug_tensorflow.graphs import read_program
 from fedplug_tensorflow.payloads import content_of

@@ -9,7 +9,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 
 import fedplug as fp
-from fedplug_tensorflow import draining
+from fedplug_tensorflow.data import draining
 from tests.helpers import federated, stage_modes, tensorflow
 
 BATCH = "<y=int32[?],x=int32[?]>"

@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 import tensorflow as tf
 
-from fedplug_tensorflow import datasets
+from fedplug_tensorflow.data import datasets
 
 
 @attrs.frozen

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow.experimental.numpy as tnp
 
-from fedplug_tensorflow.arrays import BINARY, as_tensor, invert, on_arrays, promoted
+from fedplug_tensorflow.xp.arrays import BINARY, as_tensor, invert, on_arrays, promoted
 
 
 def _extreme(reduce: Callable[..., Any]) -> Callable[..., Any]:

@@ -11,12 +11,12 @@ import tensorflow as tf
 from fedplug import TensorType, Type, values
 from fedplug.extend import check_stop
 from fedplug.types import tensor_leaves
-from fedplug_tensorflow import datasets
+from fedplug_tensorflow.data import datasets
+from fedplug_tensorflow.data.sequences import own_dataset
+from fedplug_tensorflow.data.slicing import Columns, slices_of
+from fedplug_tensorflow.data.tails import Tail, shared_tail
 from fedplug_tensorflow.interrupting import cancellable
-from fedplug_tensorflow.sequences import own_dataset
-from fedplug_tensorflow.slicing import Columns, slices_of
 from fedplug_tensorflow.specs import tf_dtype
-from fedplug_tensorflow.tails import Tail, shared_tail
 
 # Bounds how long Ctrl-C waits.
 _DATASETS_PER_CALL = 256

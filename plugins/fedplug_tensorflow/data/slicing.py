@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fedplug import Type
-from fedplug_tensorflow import datasets
+from fedplug_tensorflow.data import datasets
 
 # For each tensor of an element, its value in every element.
 Columns: TypeAlias = Sequence[Any]

@@ -12,12 +12,13 @@ import tensorflow as tf
 from fedplug import FunctionType, SequenceType, StructType, TensorType, Type, ir
 from fedplug.extend import CannotStageError, Effect
 from fedplug.types import leaves, tensor_leaves
-from fedplug_tensorflow import datasets, effects
-from fedplug_tensorflow.folds import FoldingReplay, Source, Step
+from fedplug_tensorflow import effects
+from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.graph_edits import ancestors, called_library, functions_of
 from fedplug_tensorflow.graphs import KEY, key_content, runnable_program
+from fedplug_tensorflow.lifting.folds import FoldingReplay, Source, Step
+from fedplug_tensorflow.lifting.replaying import Cell
 from fedplug_tensorflow.payloads import content_of, lines_of
-from fedplug_tensorflow.replaying import Cell
 from fedplug_tensorflow.specs import tensor_spec
 
 

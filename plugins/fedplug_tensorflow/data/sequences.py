@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from fedplug import Type, values
 from fedplug.types import tensor_leaves
-from fedplug_tensorflow import datasets
+from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.specs import tf_dtype, to_tensor
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from fedplug.extend import CannotStageError
 from fedplug_tensorflow.graph_edits import input_positions
-from fedplug_tensorflow.replaying import Cell, Replay
+from fedplug_tensorflow.lifting.replaying import Cell, Replay
 
 # Takes an element's tensors. It reads nothing else but its fold's cells, which it may assign.
 Step: TypeAlias = Callable[[list[Any]], Any]

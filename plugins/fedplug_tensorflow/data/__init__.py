@@ -1,0 +1,1 @@
+"""Sequences as `tf.data` datasets: into payloads, out of them, and read from clients."""

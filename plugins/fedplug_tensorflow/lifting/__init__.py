@@ -1,0 +1,1 @@
+"""The TensorFlow side of the pass `lift-folds`. `splitting` is the way in."""

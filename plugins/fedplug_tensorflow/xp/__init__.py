@@ -1,0 +1,1 @@
+"""What a kernel computes with in a TensorFlow graph."""
