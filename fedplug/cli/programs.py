@@ -11,6 +11,8 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from fedplug.extend.quiet import quiet_start
+from fedplug.registry import registry
 from fedplug.runtime import load
 from fedplug.support.naming import suggest
 from fedplug.tracing.computation import Computation, Polymorphic
@@ -38,8 +40,10 @@ def load_program(text: str, trusted: bool = False) -> Computation:
         raise ValueError(
             f"Name a computation in that module, as in {text.removesuffix('.py')}:NAME."
         )
+    registry()  # First, so that a warning of a broken plugin is not hidden.
     try:
-        return load(text, trusted)
+        with quiet_start():
+            return load(text, trusted)
     except FileNotFoundError:
         raise FileNotFoundError(
             f"There is no file {text}. A program is a saved file, or module:name."

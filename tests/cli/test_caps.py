@@ -33,7 +33,8 @@ def test_a_size_that_a_graph_computes_is_capped(tmp_path):
     fp.save(federated("{float32}@CLIENTS")(lambda x: fp.federated_map(work, x)), path)
     done = python("-m", "fedplug", "explain", path, "--num-clients", 2)
     assert (done.returncode, done.stdout) == (1, "")
-    assert f"error: Compiling {path} takes more than 512 MiB of memory" in done.stderr
+    [line] = done.stderr.splitlines()  # TensorFlow's own greetings are hidden.
+    assert line.startswith(f"error: Compiling {path} takes more than 512 MiB of memory")
 
 
 SPINNING = """

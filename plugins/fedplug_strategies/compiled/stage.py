@@ -148,6 +148,6 @@ def _keeping(fn: ir.Node) -> tuple[ir.Node, ir.Node]:
     return work, ir.function(StructType([empty.type_signature] * 2), lambda _: empty)
 
 
-for _strategy in ("compiled", "composing", "ray"):
+for _strategy in ("compiled", "composing"):
     pack.implementation(federated_stage, _strategy, exact=True)(_run_stage)
     pack.implementation(SECURE_FOLD, _strategy, exact=True, simulation_only=True)(_run_secure_fold)
