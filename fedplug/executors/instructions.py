@@ -20,7 +20,7 @@ class Instruction(NamedTuple):
     node: Any
     # The values of its children or, for a lambda, of its free variables in their own order.
     operands: tuple[int, ...]
-    # The values that nothing reads after it.
+    # The values that nothing reads after it, which may include its own.
     finished: tuple[int, ...]
 
 
@@ -71,11 +71,11 @@ def _routine_of(identity: int, body: ir.Node, parameter: str | None) -> Routine:
 
     result = trampoline(lay_out(body, {name: i for i, name in enumerate(inputs)}))
     needed, backwards = {result}, []
-    for node, operands in reversed(laid):
+    for number, (node, operands) in reversed(list(enumerate(laid, len(inputs)))):
         is_code = isinstance(node, ir.Intrinsic | ir.Compiled)
         kind = (
             ir.Lambda if is_code and isinstance(node.type_signature, FunctionType) else type(node)
         )
-        backwards.append(Instruction(kind, node, operands, tuple(set(operands) - needed)))
+        backwards.append(Instruction(kind, node, operands, tuple({*operands, number} - needed)))
         needed.update(operands)
     return Routine(captured, backwards[::-1], result)

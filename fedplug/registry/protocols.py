@@ -62,7 +62,7 @@ class Backend(Protocol):
     names what `load` should refuse, which is otherwise any payload whose effect is unknown.
     `drain(sequences, element_type, whole)` reads its own kind of lazy sequence quickly, or returns
     None. Unless the program reads them `whole`, it takes only those that end and have no effect.
-    `split_fold(payload)` returns the same function with its loop as a `sequence_reduce`, or raises.
+    `split_fold(payload)` returns the same function with its loop as a fold in the IR, or raises.
     `outline(payload) -> ir.outlines.Outline` lists a payload's functions, for the limits on size.
     """
 

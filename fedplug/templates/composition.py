@@ -6,7 +6,15 @@ from typing import Any
 
 from fedplug.templates.measured import MeasuredProcess, MeasuredProcessOutput
 from fedplug.tracing import Value, federated_computation, to_value
-from fedplug.types import SERVER, FederatedType, StructType, Type, leaves, to_type
+from fedplug.types import (
+    SERVER,
+    FederatedType,
+    StructType,
+    Type,
+    leaves,
+    to_type,
+    without_placements,
+)
 
 
 def chain_measured_processes(measured_processes: Mapping[str, MeasuredProcess]) -> MeasuredProcess:
@@ -83,10 +91,4 @@ def _value_type(name: str, process: object) -> Type:
 def _zipped_type(spec: Type) -> Type:
     if any(getattr(leaf, "placement", None) is not SERVER for leaf in leaves(spec)):
         raise TypeError(f"States and measurements must all be at SERVER, but these are {spec}.")
-    return FederatedType(_members(spec), SERVER)
-
-
-def _members(spec: Type) -> Type:
-    if isinstance(spec, FederatedType):
-        return spec.member
-    return spec.with_children(map(_members, spec.children()))
+    return FederatedType(without_placements(spec), SERVER)

@@ -2,7 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from fedplug.types.analysis import is_made_of, is_static, leaves, map_tensors, tensor_leaves
+from fedplug.types.analysis import (
+    is_made_of,
+    is_static,
+    leaves,
+    map_tensors,
+    tensor_leaves,
+    without_placements,
+)
 from fedplug.types.core import (
     AbstractType,
     FederatedType,
@@ -79,6 +86,7 @@ __all__ = [
     "to_type",
     "type_to_py_container",
     "unify",
+    "without_placements",
 ]
 
 if not TYPE_CHECKING:  # A type checker would take every misspelling for a valid name.

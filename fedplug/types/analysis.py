@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from fedplug.types.core import StructType, TensorType, Type
+from fedplug.types.core import FederatedType, StructType, TensorType, Type
 from fedplug.types.dtypes import FAMILIES, dtype_kind
 from fedplug.types.shapes import is_shape_fully_defined
 
@@ -29,6 +29,13 @@ def map_tensors(function: Callable[[TensorType], Type], spec: Type) -> Type:
     if isinstance(spec, TensorType):
         return function(spec)
     return spec.with_children(map_tensors(function, child) for child in spec.children())
+
+
+def without_placements(spec: Type) -> Type:
+    """Returns `spec` with each placed type in it replaced by its member."""
+    if isinstance(spec, FederatedType):
+        return spec.member
+    return spec.with_children(map(without_placements, spec.children()))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from fedplug import FederatedType, FunctionType, Type, ir
 from fedplug.extend import lower
-from fedplug.types import PlacementLiteral, contains
+from fedplug.types import PlacementLiteral, contains, without_placements
 from fedplug_passes.registration import pack
 from fedplug_passes.uris import MAPS
 
@@ -33,13 +33,13 @@ def strip_placement(node: ir.Node) -> ir.Node:
                     local = _LOCAL[stand_ins[id(function)][1]](argument)
                     return ir.widen(local, part.type_signature)
             case ir.Lambda(parameter_type=Type() as spec) if contains(spec, FederatedType):
-                return ir.Lambda(part.parameter_name, _stripped(spec), part.result)
+                return ir.Lambda(part.parameter_name, without_placements(spec), part.result)
             case _ if part.children or not contains(part.type_signature, FederatedType):
                 pass
             case ir.Reference() | ir.Data():
-                return type(part)(part.arguments()[0], _stripped(part.type_signature))
+                return type(part)(part.arguments()[0], without_placements(part.type_signature))
             case ir.Intrinsic(uri=uri, type_signature=FunctionType() as placed) if uri in _LOCAL:
-                parameter, result = _stripped(placed).children()
+                parameter, result = without_placements(placed).children()
                 stand_in = ir.function(parameter, lambda arg: ir.widen(_LOCAL[uri](arg), result))
                 stand_ins[id(stand_in)] = stand_in, uri
                 return stand_in
@@ -70,9 +70,3 @@ def _placements(spec: Type) -> Iterator[PlacementLiteral]:
         yield spec.placement
     for child in spec.children():
         yield from _placements(child)
-
-
-def _stripped(spec: Type) -> Type:
-    if isinstance(spec, FederatedType):
-        return spec.member
-    return spec.with_children(map(_stripped, spec.children()))

@@ -1,4 +1,5 @@
 import asyncio
+import weakref
 
 import numpy as np
 import pytest
@@ -203,3 +204,24 @@ def test_a_deep_program_needs_no_python_stack(strategy):
     for _ in range(3000):
         node = ir.Call(step, node)
     assert fp.Computation.from_ir(ir.Lambda("x", INT, node))(0) == 3000
+
+
+@pytest.mark.parametrize("is_read", [True, False])
+def test_a_value_is_dropped_once_nothing_will_read_it(is_read):
+    pack, made = Pack("acme", api=1), []
+    make, alive = pack.declare("make", "-> float32[2]"), pack.declare("alive", "-> bool")
+
+    @pack.implementation(make, exact=True)
+    def _(context):
+        made.append(weakref.ref(array := np.zeros(2, np.float32)))
+        return array
+
+    pack.implementation(alive)(lambda context: made[0]() is not None)
+
+    def program():
+        array = make()
+        doubled = array + array if is_read else ()
+        return doubled, fp.to_value(1) + 1, alive()
+
+    with fp.testing.plugins(pack), fp.deployment(strategy="reference"):
+        assert not fp.federated_computation(program)()[-1]

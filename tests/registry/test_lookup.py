@@ -94,9 +94,8 @@ def test_a_function_that_travels_keeps_the_native_code_that_its_strategy_inherit
 
 @pytest.mark.parametrize(("base", "cause"), [("composin", "mean 'composing'"), ("mine", "itself")])
 def test_a_strategy_must_extend_another_that_exists(base, cause):
-    with fp.testing.plugins(extending(base)), fp.deployment(strategy="mine"):
-        with pytest.raises(ValueError, match=cause):
-            federated("int32")(lambda x: x)(1)
+    with fp.testing.plugins(extending(base)), pytest.raises(ValueError, match=cause):
+        call("tensor_add", strategy="mine")
 
 
 def test_a_declared_intrinsic_needs_an_implementation():
