@@ -21,6 +21,15 @@ class PayloadError(RuntimeError):
     def __init__(self, name: str, detail: str, client: int | None = None) -> None:
         super().__init__(name, detail, client)
 
+    @classmethod
+    def of(cls, payload: ir.Compiled, error: Exception) -> "PayloadError":
+        """Describes a backend's error. A lazy result, which fails after its call, raises this."""
+        name = payload.name or f"{payload} of type {payload.type_signature}"
+        # Indented lines are a backend's own stack trace, which the cause still has.
+        text = [*str(error).splitlines(), *getattr(error, "__notes__", ())]
+        lines = [line for line in text if line[:1].strip()]
+        return cls(name, f"{type(error).__name__}: {' '.join(lines)}")
+
     def __str__(self) -> str:
         name, detail, client = self.args
         place = "" if client is None else f" at client {client}"
@@ -51,11 +60,7 @@ class EagerEngine:
         except (NotImplementedError, PayloadError, values.StreamError):
             raise
         except Exception as error:
-            name = payload.name or f"{payload} of type {payload.type_signature}"
-            # Indented lines are a backend's own stack trace, which the cause still has.
-            text = [*str(error).splitlines(), *getattr(error, "__notes__", ())]
-            lines = [line for line in text if line[:1].strip()]
-            raise PayloadError(name, f"{type(error).__name__}: {' '.join(lines)}") from error
+            raise PayloadError.of(payload, error) from error
 
     def stack(self, sequence: Any, element_type: Type) -> Any:
         return values.stack(sequence, element_type)

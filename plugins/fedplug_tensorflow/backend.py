@@ -61,7 +61,7 @@ class _Call:
     """One call of a payload. A dataset that it returns may have it run again."""
 
     def __init__(self, payload: ir.Compiled, given: list[Any]) -> None:
-        self._content, self._given, self._feeds = payload.content, given, list[Feed]()
+        self._payload, self._given, self._feeds = payload, given, list[Feed]()
         program = runnable_program(payload.content)
         if program.shares_state and program.takes_key:
             program = program.seeded(given[-1])
@@ -84,16 +84,20 @@ class _Call:
             return list(self._function(*tensors)) if self._outputs else []
         except tf.errors.OpError as error:
             raise_from_feeds(self._feeds)
-            if line := source_line(self._content, error):
+            if line := source_line(self._payload.content, error):
                 error.add_note(f"The op was made at {line}.")
             raise
 
     def _sequence(self, position: int, variant: Any, element: Type) -> DatasetSequence:
-        effect = effects.effect(self._content)
+        effect = effects.effect(self._payload.content)
         derived = any(isinstance(v, DatasetSequence) and v.replays for v in self._given)
         replays = effect is Effect.RANDOM or (effect is Effect.NONE and derived)
         return DatasetSequence(
-            lambda: self._run()[position] if replays else variant, element, replays, self._feeds
+            self._payload,
+            lambda: self._run()[position] if replays else variant,
+            element,
+            replays,
+            self._feeds,
         )
 
 

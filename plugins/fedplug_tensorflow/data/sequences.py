@@ -10,7 +10,8 @@ import attrs
 import numpy as np
 import tensorflow as tf
 
-from fedplug import Type, values
+from fedplug import Type, ir, values
+from fedplug.extend import PayloadError
 from fedplug.types import tensor_leaves
 from fedplug_tensorflow.data import datasets
 from fedplug_tensorflow.specs import tf_dtype, to_tensor
@@ -20,6 +21,7 @@ from fedplug_tensorflow.specs import tf_dtype, to_tensor
 class DatasetSequence:
     """A sequence that a payload returned. It stays lazy, since it may be endless."""
 
+    payload: ir.Compiled
     variant: Callable[[], Any]
     element: Type
     # Whether each read gets a new variant: a dataset that draws would not give the same twice.
@@ -32,9 +34,9 @@ class DatasetSequence:
             for item in datasets.components(self.variant(), self.element):
                 arrays = [tensor.numpy() for tensor in datasets.to_leaves(item, self.element)]
                 yield values.unflatten(arrays, self.element)
-        except tf.errors.OpError:
+        except tf.errors.OpError as error:
             raise_from_feeds(self.feeds)
-            raise
+            raise PayloadError.of(self.payload, error) from error
 
 
 @attrs.define(eq=False)

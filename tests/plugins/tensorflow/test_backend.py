@@ -228,3 +228,12 @@ def test_a_payload_that_reads_arrays_in_place_never_changes_them():
         for result in results:
             result += 5
         assert not block.any()
+
+
+def test_a_dataset_that_fails_as_it_is_read_names_its_computation():
+    @tensorflow("int64")
+    def gathering(count):
+        return tf.data.Dataset.range(count).map(lambda index: tf.gather([1, 2], index))
+
+    with pytest.raises(fp.extend.PayloadError, match=r"gathering.*indices"):
+        gathering(3)
