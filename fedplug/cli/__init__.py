@@ -1,10 +1,12 @@
 """The `fedplug` command. Plugins add subcommands to it."""
 
+import importlib.metadata
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -18,9 +20,18 @@ __all__ = ["main"]
 _REFUSALS = (ValueError, TypeError, OSError, OverflowError, NotImplementedError, PayloadError)
 
 
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Federated computation, built from plugins."""
+    if version:
+        print("fedplug", importlib.metadata.version("fedplug"))
+        raise typer.Exit
+
+
 def _application(wanted: str) -> typer.Typer:
     application = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    application.callback(help="Federated computation, built from plugins.")(lambda: None)
+    application.callback(invoke_without_command=True)(_common_options)
     if wanted in BUILT_IN:
         application.command(wanted)(BUILT_IN[wanted].load())
     elif wanted.startswith("-"):

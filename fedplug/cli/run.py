@@ -67,5 +67,8 @@ def _arguments(path: str | None, parameter: Type | None) -> list[Any]:
     try:
         content = sys.stdin.buffer.read() if path == "-" else pathlib.Path(path).read_bytes()
     except OSError as error:
-        raise type(error)(f"Cannot read {source}: {error.strerror}.") from None
+        raise type(error)(
+            f"Cannot read {source}: {error.strerror}. --arg names a JSON file, or is - to read "
+            "standard input."
+        ) from None
     return read_argument(content, parameter, source)

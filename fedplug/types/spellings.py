@@ -19,8 +19,6 @@ _INSTEAD = {
     "fedplug.jax_computation": "`fedplug.jax.computation`",
     "fedplug.type_at_clients": "`fedplug.FederatedType(member, fedplug.CLIENTS)`",
     "fedplug.type_at_server": "`fedplug.FederatedType(member, fedplug.SERVER)`",
-    "fedplug.learning.LoopImplementation": "nothing: the strategy chooses how to loop",
-    "fedplug.learning.metrics": "Keras metrics, which are summed over clients and then finalized",
     "fedplug.types.serialize_type": _SAVING,
     "fedplug.types.deserialize_type": _SAVING,
     "fedplug.types.type_to_tf_tensor_specs": (

@@ -7,7 +7,6 @@ from fedplug.types.spellings import no_attribute
 
 _OWN_ALGORITHM = "an algorithm written with `fedplug.federated_computation`"
 _OWN_FACTORY = "a subclass of `fedplug.aggregators.UnweightedAggregationFactory`"
-_SCHEDULE = "a Keras optimizer with a schedule, or `set_hparams` between rounds"
 
 # For each module: what to use, and the names that it stands in for.
 _INSTEAD = {
@@ -26,6 +25,11 @@ _INSTEAD = {
             ddp_secure_aggregator
             """,
         "a loop over `process.next`, with `learning.checkpoints`": "programs",
+        "Keras metrics, which are summed over clients and then finalized": "metrics",
+        "nothing: the strategy chooses how to loop": "LoopImplementation",
+        "`learning.algorithms.build_weighted_fed_avg`": "build_federated_averaging_process",
+        "`learning.algorithms.build_fed_eval`": "build_federated_evaluation",
+        "the same name in `learning.models`": "ModelWeights from_keras_model",
     },
     "learning.algorithms": {
         _OWN_ALGORITHM: """
@@ -45,7 +49,7 @@ _INSTEAD = {
     },
     "learning.optimizers": {
         "`keras.optimizers.Adafactor`": "build_adafactor",
-        _SCHEDULE: "schedule_learning_rate",
+        "a Keras optimizer with a schedule, or `set_hparams`": "schedule_learning_rate",
         "the string 'learning_rate'": "LEARNING_RATE_KEY",
         "`tf.nest.assert_same_structure`": "check_weights_gradients_match",
         "`tf.convert_to_tensor`": "handle_indexed_slices_gradients",

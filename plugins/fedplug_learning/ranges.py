@@ -1,4 +1,4 @@
-"""Checks the numbers that configure aggregators and their accounting."""
+"""Checks the numbers that configure algorithms, aggregators and samplers."""
 
 import math
 import numbers

@@ -76,7 +76,9 @@ def make_step(name: str, operation: Callable[..., Any], *arguments: Any, shared:
         return None
 
     buffers: list[pickle.PickleBuffer] = []
-    call = wire.dumps((operation, *arguments), name_of, None if shared else buffers)
+    # A program's step is kept for later calls, so it must not depend on this Ray's object store.
+    in_band = shared or operation is actor.load
+    call = wire.dumps((operation, *arguments), name_of, None if in_band else buffers)
     size = len(call) + sum(buffer.raw().nbytes for buffer in buffers)
     memory = ray.put(buffers) if buffers else ()
     return Step(name, next(_numbers), call, frozenset(needs), tuple(stored), memory, size)

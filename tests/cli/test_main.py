@@ -33,6 +33,11 @@ def test_help_lists_every_command_and_imports_none(capsys):
         assert f" {word} " in output
 
 
+def test_the_version_is_shown(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"fedplug {fp.__version__}\n"
+
+
 def test_a_plugins_command_runs_and_a_warning_is_one_line(capsys):
     assert main(["greet", "Ann", "--times", "2"]) == 0
     assert capsys.readouterr() == ("Hello, Ann.Hello, Ann.\n", "warning: first second\n")

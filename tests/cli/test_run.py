@@ -88,6 +88,7 @@ def assert_refused(outcome, message):
         ("arg.json", "[1, 2]", "Cannot load a program from arg.json"),
         ("mean.pb", None, "takes an argument of type {float32}@CLIENTS"),
         ("mean.pb --arg absent.json", None, "Cannot read absent.json"),
+        ("mean.pb --arg [1,2]", None, "--arg names a JSON file"),
         ("mean.pb", "[1,\n2", "arg.json is not valid JSON: Expecting ',' delimiter: line 2"),
         ("mean.pb", b'["\xe9"]', "arg.json is not valid JSON"),
         ("mean.pb", '[1, "2"]', "In arg.json, for client 1: expected float32"),

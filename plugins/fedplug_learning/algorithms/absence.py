@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 import fedplug as fp
 from fedplug import ir
 from fedplug.extend import lower
 from fedplug_learning.aggregators import MeanFactory
+from fedplug_learning.aggregators.building import local
+from fedplug_learning.aggregators.norms import zeroed_unless
 from fedplug_learning.presence import sequence_present
 
 # 1 for a client that is left out, and otherwise 0.
@@ -72,10 +73,7 @@ def _masked(node: Any, flags: ir.Node) -> Any:
 
 
 def _zeroed(absent: fp.Value, value: fp.Value) -> Any:
-    def zero(flag: Any, member: Any) -> Any:
-        return fp.structure.map_structure(lambda t: tf.where(flag > 0, tf.zeros_like(t), t), member)
-
-    return fp.federated_map(fp.tensorflow.computation(zero), (absent, value))
+    return local(lambda flag, member: zeroed_unless(flag <= 0, member), absent, value)
 
 
 def _sum(original: fp.Computation, absent: fp.Value, value: fp.Value) -> Any:

@@ -5,7 +5,6 @@ optimizer, or a function that makes either. An aggregator is a factory, an intri
 """
 
 import enum
-import math
 from typing import Any
 
 from fedplug.templates import MeasuredProcess
@@ -15,6 +14,7 @@ from fedplug_learning.algorithms.templates import LearningProcess
 from fedplug_learning.algorithms.training import MetricsAggregator, training_process
 from fedplug_learning.optimizers import Optimizer, build_sgdm
 from fedplug_learning.optimizers.keras_optimizers import as_optimizer
+from fedplug_learning.ranges import checked_number
 
 
 class ClientWeighting(enum.Enum):
@@ -86,10 +86,7 @@ def build_weighted_fed_prox(
     It is federated averaging, with `proximal_strength / 2` times the squared distance from the
     server's weights added to each client's loss.
     """
-    if not 0 <= proximal_strength < math.inf:
-        raise ValueError(
-            f"`proximal_strength` must be finite and not negative, but is {proximal_strength}."
-        )
+    strength = checked_number(proximal_strength, "proximal_strength", 0)
     if not isinstance(client_weighting, ClientWeighting | None):
         raise TypeError(
             f"`client_weighting` must be a `learning.ClientWeighting`, not {client_weighting!r}."
@@ -98,7 +95,7 @@ def build_weighted_fed_prox(
         Pass(as_model(model_fn), training=True),
         as_optimizer(client_optimizer_fn, "client_optimizer_fn"),
         client_weighting is not ClientWeighting.UNIFORM,
-        float(proximal_strength),
+        strength,
     )
     optimizer = _server_optimizer(server_optimizer_fn, 1.0)
     return training_process(

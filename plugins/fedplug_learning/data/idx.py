@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fedplug.values import Array
+from fedplug_learning.files import explained
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -22,18 +23,18 @@ _REMEDY = "Download or unpack it again."
 
 def read_idx(path: Path) -> Array:
     """Returns a file's array, which is never empty. The file may be gzipped, whatever its name."""
-    try:
-        with path.open("rb") as file:
+    with explained(f"Cannot read {path}"), path.open("rb") as file:
+        try:
             if not file.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC):
                 return _parse(file, path)
             most_bytes = _ALLOWANCE + _MOST_COMPRESSION * path.stat().st_size
             return _parse(gzip.GzipFile(fileobj=file), path, most_bytes)
-    except EOFError:
-        raise ValueError(f"{path} is truncated: its gzip stream ends early. {_REMEDY}") from None
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is corrupt: {error}. {_REMEDY}") from None
-    except OSError as error:
-        raise OSError(f"Cannot read {path}: {error.strerror}.") from None
+        except EOFError:
+            raise ValueError(
+                f"{path} is truncated: its gzip stream ends early. {_REMEDY}"
+            ) from None
+        except (gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{path} is corrupt: {error}. {_REMEDY}") from None
 
 
 def _parse(stream: io.BufferedIOBase, path: Path, most_bytes: float = math.inf) -> Array:

@@ -44,7 +44,7 @@ def _called(name: str) -> keras.Metric:
 
 
 def _accuracy(labels: Any, predictions: Any) -> Any:
-    if predictions.shape[-1] == 1:
+    if len(predictions.shape) == 1 or predictions.shape[-1] == 1:
         return keras.metrics.binary_accuracy(labels, predictions)
     if len(labels.shape) < len(predictions.shape) or labels.shape[-1] == 1:
         return keras.metrics.sparse_categorical_accuracy(labels, predictions)

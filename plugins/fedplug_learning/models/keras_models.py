@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from fedplug import ContextError
 from fedplug_learning.models.base import (
     Forward,
     FunctionalModel,
@@ -35,6 +36,11 @@ def from_keras_model(
         raise ValueError(
             f"Keras is using {keras.backend.backend()}. Set KERAS_BACKEND=tensorflow before "
             "it is imported."
+        )
+    if not tf.executing_eagerly():
+        raise ContextError(
+            "A Keras model cannot be wrapped in a computation or a `tf.function`. Wrap it outside. "
+            "The result has no variables: use its `initial_weights`, `predict_on_batch` and `loss`."
         )
     names = getattr(keras_model, "output_names", ())
     return _KerasModel(keras_model, _total_loss(loss, loss_weights, names), input_spec, metrics)

@@ -1,14 +1,24 @@
 """Keras optimizers as functions of their state."""
 
-from collections.abc import Mapping
-from typing import Any
+import concurrent.futures
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import keras
 import tensorflow as tf
 
 from fedplug_learning.optimizers.base import Optimizer
 
+T = TypeVar("T")
+
 _RATE = "learning_rate"
+
+
+def untraced(make: Callable[[], T]) -> T:
+    """Returns `make()`, whose variables can be read and belong to no function that is traced."""
+    # A trace belongs to its thread. Under `tf.init_scope`, it would still take the variables.
+    with concurrent.futures.ThreadPoolExecutor(1) as thread:
+        return thread.submit(make).result()
 
 
 def _portable_methods() -> dict[str, Any]:
@@ -44,11 +54,14 @@ class KerasOptimizer(Optimizer):
 
     def _for(self, weights: Any) -> Any:
         key = tuple((tuple(w.shape), tf.as_dtype(w.dtype).name) for w in tf.nest.flatten(weights))
+
+        def build() -> Any:
+            optimizer = self._class(**self._config)
+            optimizer.build([keras.Variable("zeros", shape, dtype) for shape, dtype in key])
+            return optimizer
+
         if key not in self._built:
-            with tf.init_scope():
-                optimizer = self._class(**self._config)
-                optimizer.build([keras.Variable("zeros", shape, dtype) for shape, dtype in key])
-            self._built[key] = optimizer
+            self._built[key] = untraced(build)
         return self._built[key]
 
     def _to_state(self, values: list[Any]) -> dict[str, Any]:

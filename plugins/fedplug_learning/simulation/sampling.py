@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from fedplug_learning.ranges import checked_number
+
 T = TypeVar("T")
 
 
@@ -26,8 +28,7 @@ def build_poisson_sampling_fn(
     sample_range: Sequence[T], probability: float, random_seed: int | None = None
 ) -> Callable[[int], list[T]]:
     """Returns `sample(round_num)`, in which each member takes part by a draw of its own."""
-    if not 0 <= probability <= 1:
-        raise ValueError(f"`probability` must be from 0 to 1, not {probability}.")
+    probability = checked_number(probability, "probability", 0, 1)
     members, stream = list(sample_range), _streams(random_seed)
 
     def sample(round_num: int) -> list[T]:

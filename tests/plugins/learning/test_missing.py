@@ -10,6 +10,7 @@ import fedplug as fp
     [
         ("aggregators.secure_quantized_sum", "SecureSumFactory"),
         ("learning.compression_aggregator", "UnweightedAggregationFactory"),
+        ("learning.from_keras_model", "learning.models"),
         ("learning.metrics", "Keras metrics"),
         ("learning.algorithms.build_fed_recon", "federated_computation"),
         ("learning.models.load", "checkpoints"),

@@ -164,6 +164,23 @@ def test_names_of_losses_and_metrics_mean_what_they_do_in_keras(width, loss, lab
     assert metrics == pytest.approx({**expected, "num_examples": 8, "num_batches": 1}, rel=1e-5)
 
 
+def test_accuracy_is_binary_for_an_output_of_one_axis():
+    network = keras.Sequential([keras.Input((1,)), layers.Reshape(())])
+    spec = (tf.TensorSpec([None, 1]), tf.TensorSpec([None]))
+    process = algorithms.build_fed_eval(models.from_keras_model(network, "mse", spec, None, "acc"))
+    output = process.next(process.initialize(), [[([[0.9], [0.1], [0.2], [0.3]], [1.0, 0, 0, 1])]])
+    assert output.metrics["client_work"]["eval"]["current_round_metrics"]["acc"] == 0.75
+
+
+def test_wrapping_a_model_in_a_computation_says_what_to_do():
+    def make():
+        network = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
+        return models.from_keras_model(network, "mse", SPEC).initial_weights
+
+    with pytest.raises(fp.ContextError, match="Wrap it outside"):
+        fp.tensorflow.computation(make)
+
+
 def test_weights_go_back_into_keras_whole_or_not_at_all():
     network = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
     weights = models.ModelWeights([np.ones((3, 1)), np.ones(1)], [])

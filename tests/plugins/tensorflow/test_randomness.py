@@ -86,9 +86,7 @@ DRAWS = {
         ]
     ),
     "queue": from_a_queue,
-    "learned": lambda: packed(
-        candidates(tf.random.learned_unigram_candidate_sampler)[0]
-    ),
+    "learned": lambda: packed(candidates(tf.random.learned_unigram_candidate_sampler)[0]),
     "random dataset": lambda: drained(tf.data.Dataset.random(), 2),
 }
 

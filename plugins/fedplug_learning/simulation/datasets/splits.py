@@ -1,13 +1,13 @@
 """Shares examples out among clients, named "0", "1" and so on. Each gets at least one."""
 
 import heapq
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fedplug.values import Array
+from fedplug_learning.ranges import checked_number
 from fedplug_learning.simulation.datasets.arrays import Arrays, checked, count, regrouped
 from fedplug_learning.simulation.datasets.client_data import ClientData, FromSource, Seed
 from fedplug_learning.simulation.datasets.sources import InMemory
@@ -39,8 +39,7 @@ def split_dirichlet(
     examples: Any, labels: Any, num_clients: int, alpha: float, *, seed: Seed = None
 ) -> ClientData:
     """Shares each label out in proportions from Dirichlet(alpha). A small alpha is more uneven."""
-    if not 0 < alpha < math.inf:
-        raise ValueError(f"Dirichlet's alpha must be a positive number, not {alpha}.")
+    alpha = checked_number(alpha, "alpha", 0, ends=False)
     arrays, random = _enough(examples, num_clients), np.random.default_rng(seed)
     owners = np.empty(count(arrays), np.int64)
     for rows in _by_label(labels, arrays, random):
