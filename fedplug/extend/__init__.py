@@ -5,7 +5,7 @@ from fedplug.compiler.builders import call_intrinsic
 from fedplug.executors import Closure, LocalExecutor
 from fedplug.executors.clients import AtClient, Cohort
 from fedplug.executors.draws import Draws, current_draws, next_key
-from fedplug.executors.eager import EagerEngine
+from fedplug.executors.eager import EagerEngine, PayloadError
 from fedplug.executors.local import CallContext
 from fedplug.executors.travel import Code
 from fedplug.extend.pack import Pack
@@ -71,6 +71,7 @@ __all__ = [
     "LockstepStager",
     "Lowering",
     "Pack",
+    "PayloadError",
     "Polymorphic",
     "Registry",
     "StagedSequence",
