@@ -1,7 +1,7 @@
 """Lays the clients' values out in flat buffers, and reads them back inside compiled code.
 
-Nothing is padded. A tensor with unknown sizes is stored as rows of its known trailing sizes, with
-offsets, and a sequence as offsets into its elements.
+The buffers hold no padding. A tensor with unknown sizes is stored as rows of its known trailing
+sizes, with offsets, and a sequence as offsets into its elements.
 """
 
 import abc

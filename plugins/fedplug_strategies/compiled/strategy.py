@@ -15,6 +15,7 @@ from fedplug import ir, values
 from fedplug.extend import Closure, check_stop, stopping_on_exit
 from fedplug_strategies.compiled.analysis import analyse
 from fedplug_strategies.compiled.forecast import forecast
+from fedplug_strategies.compiled.options import Options, available_cores
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.runners import Runner
 from fedplug_strategies.compiled.stage import SECURE_FOLD, Stage, federated_stage, stage_over_keys
@@ -31,14 +32,9 @@ _Outcome = tuple[Any, list[Sequence[Any]]]
 
 
 @functools.cache
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@functools.cache
 def _pool(process: int) -> concurrent.futures.ThreadPoolExecutor:
     """One pool serves every deployment. A forked process has none of its parent's threads."""
-    return concurrent.futures.ThreadPoolExecutor(_cores(), "fedplug-shard")
+    return concurrent.futures.ThreadPoolExecutor(available_cores(), "fedplug-shard")
 
 
 class Compiled(Reference):
@@ -59,18 +55,7 @@ class Compiled(Reference):
         cores: int | None = None,
         lockstep: bool | int | None = None,
     ) -> None:
-        for name, count in (("shards", shards), ("cores", cores)):
-            if count is not None and (type(count) is not int or count < 1):
-                raise ValueError(f"The option `{name}` must be a positive integer, not {count!r}.")
-        if not isinstance(jit, bool | None):
-            raise TypeError(f"The option `jit` must be True or False, not {jit!r}.")
-        is_power = type(lockstep) is int and lockstep > 0 and lockstep.bit_count() == 1
-        if not (is_power or isinstance(lockstep, bool | None)):
-            raise ValueError(
-                f"The option `lockstep` must be True, False or a power of 2, not {lockstep!r}."
-            )
-        self._lockstep = lockstep
-        self._shards, self._jit, self._cores = shards, jit, min(cores or _cores(), _cores())
+        self._options = Options.checked(shards, jit, cores, lockstep)
 
     def explain(
         self, call: ir.Call, count: int | None, known: Callable[[ir.Node], Any]
@@ -80,7 +65,7 @@ class Compiled(Reference):
             return "vectorised or interpreted", "a secure sum is a stage of its own"
         if ir.called_uri(call) != federated_stage.uri:
             return super().explain(call, count, known)
-        return forecast(call, count, known, self._cores, self._shards, self._jit, self._lockstep)
+        return forecast(call, count, known, self._options)
 
     async def run_stage(self, stage: Stage) -> tuple[Any, Sequence[Sequence[Any]]]:
         """Returns the merged total, and a handle to each kept value."""
@@ -100,9 +85,9 @@ class Compiled(Reference):
         return results
 
     def _run_shards(self, stage: Stage) -> AsyncIterator[_Outcome]:
-        chosen = plan(stage, self._cores, self._shards, self._jit, self._lockstep)
+        chosen = plan(stage, self._options)
         runner = chosen.make_runner()
-        threads = self._cores if chosen.parallel and len(chosen.bounds) > 2 else 1
+        threads = self._options.cores if chosen.parallel and len(chosen.bounds) > 2 else 1
         shards = [
             functools.partial(
                 _run_shard, runner, stage.zero, start, stop, threads > 1 and not start
