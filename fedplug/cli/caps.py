@@ -1,22 +1,24 @@
 """Caps the memory and the time that a command spends on compiling a file that is not trusted.
 
 A backend works out a graph's constant parts as it builds it, and no reading of the graph can tell
-how large those will be. Nor can that native code be stopped, except by ending the process.
+how large those will be. That native code cannot be stopped, and lets no other thread of Python run.
+So another process watches this one, and ends it.
 """
 
 import contextlib
-import os
+import ctypes
 import pathlib
+import signal
+import subprocess
 import sys
-import threading
-import time
+import warnings
 from collections.abc import Iterator
 
-_MIB = 2**20
+from fedplug.cli import watcher
+
 _MOST_MIB, _MOST_SECONDS = 512, 60
 # What each MiB of the file adds to those.
 _MORE_MIB, _MORE_SECONDS = 100, 60
-_POLL_SECONDS = 0.02
 
 
 @contextlib.contextmanager
@@ -25,39 +27,31 @@ def capped(program: str, trusted: bool) -> Iterator[None]:
     if trusted or not pathlib.Path(program).exists():  # It is then a module, which has been run.
         yield
         return
-    size = pathlib.Path(program).stat().st_size / _MIB
-    mib, seconds = _MOST_MIB + _MORE_MIB * size, _MOST_SECONDS + _MORE_SECONDS * size
-    most_memory, deadline = _peak_memory() + mib * _MIB, time.process_time() + seconds
-    ended = threading.Event()
+    if sys.platform != "linux":
+        warnings.warn(f"Only on Linux is compiling {program} capped.", stacklevel=1)
+        yield
+        return
+    size = pathlib.Path(program).stat().st_size / watcher.MIB
+    limits = _MOST_MIB + _MORE_MIB * size, _MOST_SECONDS + _MORE_SECONDS * size
+    command = [sys.executable, "-I", "-S", watcher.__file__, program, *map(str, limits)]
+    pipe = subprocess.PIPE
+    # In a session of its own, where Ctrl-C does not reach it. It ends when its input is closed.
+    with (
+        _exiting_on_hangup(),
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as child,
+    ):
+        if not (child.stdout and child.stdout.readline()):
+            raise OSError("Cannot cap what compiling takes. If you trust it, give --trusted.")
+        yield
 
-    def watch() -> None:
-        while not ended.wait(_POLL_SECONDS):
-            if _peak_memory() > most_memory:
-                _give_up(program, f"{mib:,.0f} MiB of memory")
-            if time.process_time() > deadline:
-                _give_up(program, f"{seconds:,.0f} s of processor time")
 
-    threading.Thread(target=watch, name="fedplug-caps", daemon=True).start()
+@contextlib.contextmanager
+def _exiting_on_hangup() -> Iterator[None]:
+    """Makes C's `_exit` the handler, since Python's would wait. SIGHUP, being 1, is the status."""
+    libc = ctypes.CDLL(None)
+    libc.signal.argtypes, libc.signal.restype = (ctypes.c_int, ctypes.c_void_p), ctypes.c_void_p
+    earlier = libc.signal(signal.SIGHUP, ctypes.cast(libc._exit, ctypes.c_void_p))
     try:
         yield
     finally:
-        ended.set()
-
-
-def _peak_memory() -> int:
-    import resource  # Windows lacks it, and can still compile what is trusted.
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
-
-
-def _give_up(program: str, limit: str) -> None:
-    try:
-        print(
-            f"error: Compiling {program} takes more than {limit}, which is the limit for a file "
-            "of its size. If you trust its author, give --trusted.",
-            file=sys.stderr,
-            flush=True,
-        )
-    finally:
-        os._exit(1)
+        libc.signal(signal.SIGHUP, earlier)

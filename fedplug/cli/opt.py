@@ -51,7 +51,9 @@ def opt(
             raise TypeError(
                 f"Only a function can be saved, but the result is {node.type_signature}."
             )
-        save(Computation(node), output)
+        # A large zero is held as one element, but is written out in full.
+        with naming(program), capped(program, trusted):
+            save(Computation(node), output)
     elif not print_after_all:
         print(indented(node))
 

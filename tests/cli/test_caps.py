@@ -1,6 +1,5 @@
 """A command that compiles a file ends before that takes the machine."""
 
-import shlex
 import subprocess
 import sys
 
@@ -10,10 +9,9 @@ import fedplug as fp
 from tests.helpers import federated, tensorflow
 
 
-def python(*arguments):
-    # Through a shell that forks, since a process starts with its parent's peak memory.
-    command = f"{shlex.join([sys.executable, *map(str, arguments)])}; exit $?"
-    return subprocess.run(command, shell=True, capture_output=True, text=True, timeout=120)
+def python(*arguments, timeout=120):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout)
 
 
 def test_a_size_that_a_graph_computes_is_capped(tmp_path):
@@ -37,8 +35,17 @@ def test_a_size_that_a_graph_computes_is_capped(tmp_path):
     assert line.startswith(f"error: Compiling {path} takes more than 512 MiB of memory")
 
 
-SPINNING = """
-import sys, time
+def test_saving_a_zero_that_is_written_out_is_capped(tmp_path):
+    fp.save(federated("{float32[200000000]}@CLIENTS")(fp.federated_sum), tmp_path / "tiny.pb")
+    options = "-p", "lower-intrinsics", "-o", tmp_path / "out.pb"
+    done = python("-m", "fedplug", "opt", tmp_path / "tiny.pb", *options)
+    assert done.returncode == 1
+    assert "takes more than 512 MiB of memory" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["tiny.pb"]
+
+
+GREEDY = """
+import ctypes, sys, time
 import fedplug as fp
 from fedplug.cli import caps, main
 
@@ -51,15 +58,30 @@ def spin(node):
         pass
     return node
 
-caps._MOST_SECONDS = 0
+@pack.compiler_pass("hoard")
+def hoard(node):
+    # Like a backend's native code, these calls keep Python's other threads waiting.
+    libc = ctypes.PyDLL(None)
+    sys.setswitchinterval(100)
+    held = b"x" * 2**26
+    libc.sleep(100)
+
+caps._MOST_SECONDS, caps._MOST_MIB = (0, 512) if "acme/spin" in sys.argv else (60, 32)
 with fp.testing.plugins(pack):
-    sys.exit(main(["opt", "-p", "acme/spin", *sys.argv[1:]]))
+    sys.exit(main(["opt", *sys.argv[1:]]))
 """
 
 
 @pytest.mark.parametrize("options", [[], ["--trusted"]])
 def test_processor_time_is_capped_unless_the_file_is_trusted(tmp_path, options):
     fp.save(federated("int32")(lambda x: x), tmp_path / "p.pb")
-    done = python("-c", SPINNING, tmp_path / "p.pb", *options)
+    done = python("-c", GREEDY, tmp_path / "p.pb", "-p", "acme/spin", *options)
     assert done.returncode == (0 if options else 1), done.stderr
     assert ("of processor time" in done.stderr) == (not options)
+
+
+def test_native_code_is_ended_while_it_runs(tmp_path):
+    fp.save(federated("int32")(lambda x: x), tmp_path / "p.pb")
+    done = python("-c", GREEDY, tmp_path / "p.pb", "-p", "acme/hoard", timeout=30)
+    assert done.returncode == 1
+    assert "more than 32 MiB of memory" in done.stderr
