@@ -15,6 +15,7 @@ _LOCAL: dict[str, Callable[[ir.Node], ir.Node]] = {
     **{f"federated_eval_at_{place}": ir.Call for place in _PLACES},
     **{f"federated_value_at_{place}": lambda value: value for place in _PLACES},
     **{f"federated_zip_at_{place}": lambda value: value for place in _PLACES},
+    "federated_zip_all_equal": lambda pair: pair,
 }
 
 

@@ -56,3 +56,8 @@ def test_a_placed_free_reference_may_be_shadowed():
 def test_an_intrinsic_with_no_local_form_is_named():
     with pytest.raises(ValueError, match="whatever of type int32@SERVER has no local form"):
         strip(ir.Intrinsic("whatever", AT_SERVER))
+
+
+def test_arithmetic_on_values_that_all_clients_share_becomes_local():
+    local = strip(federated("int32@CLIENTS", "int32@CLIENTS")(lambda a, b: a * 10 + b))
+    assert local(1, 2) == 12
