@@ -1,6 +1,5 @@
 """The `fedplug` command. Plugins add subcommands to it."""
 
-import importlib.metadata
 import os
 import signal
 import sys
@@ -10,9 +9,12 @@ from typing import Annotated
 
 import typer
 
+import fedplug
 from fedplug.cli.builtin import BUILT_IN
 from fedplug.executors.eager import PayloadError
+from fedplug.ir.printing import printable
 from fedplug.registry import registry
+from fedplug.support.naming import with_notes
 
 __all__ = ["main"]
 
@@ -25,7 +27,7 @@ def _common_options(
 ) -> None:
     """Federated computation, built from plugins."""
     if version:
-        print("fedplug", importlib.metadata.version("fedplug"))
+        print("fedplug", fedplug.__version__)
         raise typer.Exit
 
 
@@ -62,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("FEDPLUG_TRACEBACK"):
             raise
-        message = " ".join([str(error), *getattr(error, "__notes__", ())])
+        message = with_notes(error)
         if not isinstance(error, _REFUSALS):
             message = f"{type(error).__name__}: {message} (FEDPLUG_TRACEBACK=1 shows where.)"
         return _refuse(message, status=1)
@@ -75,4 +77,4 @@ def _refuse(message: str, status: int) -> int:
 
 
 def _say(label: str, message: str) -> None:
-    print(f"{label}:", *message.split(), file=sys.stderr)
+    print(f"{label}:", *map(printable, message.split()), file=sys.stderr)

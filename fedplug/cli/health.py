@@ -16,6 +16,7 @@ from fedplug.registry.records import (
 )
 from fedplug.runtime.deployments import check_option_values, check_settings
 from fedplug.settings import current_settings, using_settings
+from fedplug.support.naming import with_notes
 
 
 def problems(view: Registry) -> list[str]:
@@ -44,8 +45,7 @@ def _noting(found: list[str], subject: str = "") -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
-        message = " ".join([f"{subject}{kind}{error}", *getattr(error, "__notes__", ())])
-        found.append(" ".join(message.split()))
+        found.append(subject + kind + with_notes(error))
 
 
 def _check_record(record: object, view: Registry) -> None:

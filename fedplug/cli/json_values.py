@@ -24,7 +24,9 @@ _ERRORS = "surrogateescape"
 def read_argument(content: bytes, parameter: Type | None, source: str) -> list[Any]:
     """Returns the arguments of a call, or raises a ValueError or TypeError that names `source`."""
     try:
-        data = json.loads(content, object_pairs_hook=_object)
+        data = json.loads(content, object_pairs_hook=_object, parse_float=_float)
+    except OverflowError as error:
+        raise ValueError(f"Cannot read the argument in {source}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{source} is not valid JSON: {error}.") from None
     if parameter is None:
@@ -49,6 +51,12 @@ def _check_depth(data: Any) -> None:
         ]
     if level:
         raise ValueError(f"It is nested too deeply: the limit is {MOST_DEPTH} levels.")
+
+
+def _float(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise OverflowError(f'{text:.40} is out of range. Write an infinity as "inf".')
+    return number
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

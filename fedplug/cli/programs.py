@@ -29,6 +29,7 @@ Trusted: TypeAlias = Annotated[
 ]
 
 _IMPORTABLE = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
+_SCRIPT = re.compile(r"(.*\.py)(:[\w.]+)?")
 
 
 def load_program(text: str, trusted: bool = False) -> Computation:
@@ -36,9 +37,11 @@ def load_program(text: str, trusted: bool = False) -> Computation:
     reference = _IMPORTABLE.fullmatch(text)
     if reference and not pathlib.Path(text).exists():
         return _imported(reference[1], reference[2])
-    if text.endswith(".py"):
+    if script := _SCRIPT.fullmatch(text):
+        file = pathlib.Path(script[1])
+        place = "" if file.parent == pathlib.Path() else f", from the folder {file.parent}"
         raise ValueError(
-            f"Name a computation in that module, as in {text.removesuffix('.py')}:NAME."
+            f"Name a computation in that module, as in {file.stem}{script[2] or ':NAME'}{place}."
         )
     registry()  # First, so that a warning of a broken plugin is not hidden.
     try:
@@ -70,6 +73,11 @@ def _imported(module_name: str, name: str) -> Computation:
         module = importlib.import_module(module_name.removesuffix(".py"))
     except (ImportError, SyntaxError) as error:
         raise ValueError(f"Cannot import {module_name}: {error}.") from error
+    except SystemExit as error:
+        raise ValueError(
+            f"Cannot import {module_name}: it exits, with {error.code!r}. "
+            'Put its script under `if __name__ == "__main__"`.'
+        ) from error
     try:
         found = operator.attrgetter(name)(module)
     except AttributeError:

@@ -1,4 +1,4 @@
-"""Names, as error messages give them."""
+"""Parts of error messages."""
 
 import difflib
 import inspect
@@ -24,3 +24,8 @@ def describe(function: Any) -> str:
     name = f"`{getattr(function, '__name__', type(function).__name__)}`"
     code = getattr(inspect.unwrap(getattr(function, "python_function", function)), "__code__", None)
     return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name
+
+
+def with_notes(error: BaseException) -> str:
+    """Returns an error's message and its notes, on one line."""
+    return " ".join(" ".join([str(error), *getattr(error, "__notes__", ())]).split())

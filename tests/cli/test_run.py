@@ -86,6 +86,8 @@ def assert_refused(outcome, message):
     [
         ("absent.pb", None, "absent.pb"),
         ("arg.json", "[1, 2]", "Cannot load a program from arg.json"),
+        ("sub/mine.py", None, "as in mine:NAME, from the folder sub."),
+        ("sub/mine.py:total", None, "as in mine:total, from the folder sub."),
         ("mean.pb", None, "takes an argument of type {float32}@CLIENTS"),
         ("mean.pb --arg absent.json", None, "Cannot read absent.json"),
         ("mean.pb --arg [1,2]", None, "--arg names a JSON file"),
@@ -112,6 +114,7 @@ def test_a_failure_is_one_line(capsys, arguments, content, message):
         ("int32", "1.5", "cannot be converted to int32 exactly"),
         ("int64", "9007199254740993.0", "cannot be converted to int64 exactly"),
         ("uint64", "18446744073709551616", "out of range"),
+        ("float64[1]", "[-1e400]", "arg.json: -1e400 is out of range"),
         ("int32[?,2]", '{"shape": [1, 2]}', "expected int32[?,2]"),
         ("<a=int32>", '{"a": 1, "a": 2}', "the key 'a' twice"),
         ("<a=int32>", '{"a": 1, "b": 2}', "'b'"),
@@ -147,3 +150,13 @@ def test_tensorflow_adds_no_noise_and_follows_the_seed():
     assert (done.returncode, done.stderr) == (0, b"")
     first, again, other = map(json.loads, done.stdout.splitlines())
     assert first == again != other
+
+
+def test_a_name_from_a_file_cannot_steer_the_terminal(capsys):
+    fp.save(fp.federated_computation(lambda x: x, {"\x1b[2J": int}), "names.pb")
+    assert_refused(run(capsys, "names.pb", "3"), r"expected <\x1b[2J=int32>")
+
+
+def test_a_module_that_exits_on_import_is_named(capsys):
+    Path("leaving.py").write_text("raise SystemExit(0)")
+    assert_refused(run(capsys, "leaving:program"), "Cannot import leaving: it exits")
