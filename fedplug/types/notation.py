@@ -29,6 +29,8 @@ def parse_type(text: str) -> Type:
 
     A capitalised word is a type variable. The parentheses of a whole function may be left out.
     """
+    if not isinstance(text, str):
+        raise TypeError(f"Expected a type's notation, but got {text!r}. `to_type` takes others.")
     parser = _Parser(text)
     spec = parser.function_or_type()
     parser.expect(r"$", "the end")
@@ -90,7 +92,7 @@ class _Parser:
             return TensorType(match[1], self.listed(self.size, "]") if self.accept(r"\[") else ())
         if self.accept(r"placement\b"):
             return PlacementType()
-        return AbstractType(self.expect(r"([A-Z]\w*)", "a type")[1])
+        return AbstractType(self.expect(r"([A-Z]\w*)", "a type, such as int32,")[1])
 
     def listed(self, item: Callable[[], T], close: str) -> list[T]:
         items: list[T] = []

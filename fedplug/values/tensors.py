@@ -12,6 +12,8 @@ Array: TypeAlias = np.ndarray[Any, Any]
 
 # For each kind of dtype, the kinds that convert to it.
 _CONVERTIBLE = {"b": {"b"}, "i": {"b", "i"}, "f": {"b", "i", "f"}, "c": {"b", "i", "f", "c"}}
+# Likewise, the classes of the objects that convert to it.
+_OBJECTS = {"i": (int, np.integer), **dict.fromkeys("fc", (int, np.integer, float, np.floating))}
 
 
 def converts(source: DType, target: DType) -> bool:
@@ -55,10 +57,8 @@ def _numbers(value: Any, dtype: DType) -> Array:
     if not converts(array.dtype, dtype):
         # NumPy reads a list of integers as floats or objects when some need all 64 bits.
         array = np.asarray(value, object) if isinstance(value, int | list | tuple) else array
-        integers = array.dtype == object and all(
-            isinstance(item, int | np.integer) for item in array.flat
-        )
-        if not integers or dtype_kind(dtype) == "b":
+        kinds = _OBJECTS.get(dtype_kind(dtype), ())
+        if array.dtype != object or not all(isinstance(item, kinds) for item in array.flat):
             raise TypeError(f"its elements cannot be converted to {dtype_name(dtype)} exactly")
         if dtype_kind(dtype) != "i":
             array = array.astype(np.float64)

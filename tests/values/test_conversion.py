@@ -161,3 +161,12 @@ def test_results_are_built_by_name(container, names, expected):
 
 def test_a_field_outside_the_constructor_is_set():
     assert identity(fp.StructWithPythonType({"b": int, "a": int}, Late))((1, 2)).a == 2
+
+
+def test_numbers_that_numpy_holds_as_objects_convert_to_floats():
+    assert identity("float64[2]")([0.5, 2**70]).tolist() == [0.5, 2.0**70]
+    assert identity("float32[2]")(np.array([0.5, 2], object)).tolist() == [0.5, 2]
+    with pytest.raises(TypeError, match="cannot be converted to int64"):
+        identity("int64[2]")(np.array([0.5, 2], object))
+    with pytest.raises(TypeError, match="out of range for float32"):
+        identity("float32[2]")([1e39, 2**70])
