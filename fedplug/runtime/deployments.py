@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import itertools
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, cast
@@ -97,6 +98,12 @@ def check_settings(settings: Settings, plugins: Registry) -> StrategyFactory:
             plugins.check_choices(name)
     with settings.blaming("strategy"):
         factory = plugins.strategies[settings.strategy]
+    for name, base in itertools.pairwise(plugins.lineage):
+        if base not in plugins.strategies:
+            raise ValueError(
+                f"The strategy {name!r} of {plugins.strategies.owner(name)} extends one that is "
+                f"missing. {plugins.strategies.why_missing(base)}"
+            )
     if settings.passes:
         with settings.blaming("passes"):
             pipeline(plugins, settings.passes)

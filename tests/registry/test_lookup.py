@@ -92,10 +92,12 @@ def test_a_function_that_travels_keeps_the_native_code_that_its_strategy_inherit
     assert pickle.loads(packed)(1) == 4
 
 
-@pytest.mark.parametrize(("base", "cause"), [("composin", "mean 'composing'"), ("mine", "itself")])
+@pytest.mark.parametrize(
+    ("base", "cause"), [("composin", "'mine' .* extends .* mean 'composing'"), ("mine", "itself")]
+)
 def test_a_strategy_must_extend_another_that_exists(base, cause):
     with fp.testing.plugins(extending(base)), pytest.raises(ValueError, match=cause):
-        call("tensor_add", strategy="mine")
+        fp.create_executor(strategy="mine")
 
 
 def test_a_declared_intrinsic_needs_an_implementation():
