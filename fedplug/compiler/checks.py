@@ -62,11 +62,12 @@ def _check_type(node: ir.Intrinsic, plugins: Registry) -> None:
     spec, signature = node.type_signature, plugins.intrinsics[node.uri].signature
     if isinstance(spec, FunctionType) != signature.is_function:
         raise TypeError(f"The intrinsic {node.uri} cannot have the type {spec}.")
-    if isinstance(spec, FunctionType):
-        try:
+    try:
+        if isinstance(spec, FunctionType):
             result = signature.instantiate(spec.parameter).result
             spec.result.check_assignable_from(result, "its result")
-        except (TypeError, ValueError) as error:
-            raise TypeError(
-                f"The intrinsic {node.uri} cannot have the type {spec}. {error}"
-            ) from None
+        else:
+            signature.check_value(spec)
+    except Exception as error:  # A rule may raise anything at a type that tracing never gives it.
+        reason = f" {error}" if isinstance(error, TypeError | ValueError) else ""
+        raise TypeError(f"The intrinsic {node.uri} cannot have the type {spec}.{reason}") from error

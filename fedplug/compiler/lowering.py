@@ -25,7 +25,8 @@ def lowering_of(node: ir.Intrinsic, lowering: Lowering, plugins: Registry) -> ir
 
     body.__name__ = node.uri.rpartition("/")[2]
     with plugins.activate():
-        traced = trace_lambda(Body(body, getattr(spec, "parameter", None)))
+        parameter = spec.parameter if isinstance(spec, FunctionType) else None
+        traced = trace_lambda(Body(body, parameter))
     lowered = traced if isinstance(spec, FunctionType) else traced.result
     owner = plugins.intrinsics.owner(node.uri)
     spec.check_assignable_from(lowered.type_signature, f"the lowering of {node.uri} by {owner}")

@@ -41,11 +41,13 @@ class CallContext:
 
     @property
     def parameter_type(self) -> Any:
-        return getattr(self.node.type_signature, "parameter", None)
+        spec = self.node.type_signature
+        return spec.parameter if isinstance(spec, FunctionType) else None
 
     @property
     def result_type(self) -> Any:
-        return getattr(self.node.type_signature, "result", self.node.type_signature)
+        spec = self.node.type_signature
+        return spec.result if isinstance(spec, FunctionType) else spec
 
     @property
     def clients(self) -> Cohort:

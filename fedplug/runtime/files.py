@@ -23,7 +23,17 @@ def save(computation: Computation, path: str | os.PathLike[str]) -> None:
             "A polymorphic function becomes one when it is given its parameter types."
         )
     content = computation.to_proto().SerializeToString(deterministic=True)
-    target = pathlib.Path(path).resolve()
+    target = pathlib.Path(path)
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(content)  # A pipe or a device must not be replaced by a file.
+        else:
+            _replace(target.resolve(), content)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def _replace(target: pathlib.Path, content: bytes) -> None:
     partial = target.with_name(f".fedplug-{secrets.token_hex(8)}.partial")
     try:
         with partial.open("xb") as file:
@@ -33,8 +43,6 @@ def save(computation: Computation, path: str | os.PathLike[str]) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         if partial.exists():
             partial.unlink()

@@ -39,12 +39,13 @@ class IntrinsicFunction(Polymorphic):
         trace = current_trace(f"The intrinsic `{self.__name__}`")
         signature = registry().intrinsics[self.uri].signature
         if not signature.is_function:
-            [spec] = (*args, *kwargs.values()) or [signature.pattern]
-            if contains(to_type(spec), AbstractType):
+            spec, *more = (*args, *kwargs.values()) or [signature.pattern]
+            if more or contains(spec := to_type(spec), AbstractType):
                 raise TypeError(
                     f"{self.__name__} is a value. Call it with the type that it should have."
                 )
-            return Value(ir.Intrinsic(self.uri, to_type(spec)))
+            signature.check_value(spec)
+            return Value(ir.Intrinsic(self.uri, spec))
         if self.__signature__ is not None:
             bound = self.__signature__.bind(*args, **kwargs)
             places = len(signature.parameter) if isinstance(signature.parameter, StructType) else 0

@@ -107,10 +107,22 @@ class Signature:
                 raise TypeError(f"Expected {expected}, but got {argument or 'no argument'}.")
             return self.pattern
         bindings = unify(self.parameter, argument)
+        self._check_constraints(bindings)
+        return FunctionType(*(substitute(part, bindings) for part in self.pattern.children()))
+
+    def check_value(self, spec: Type) -> None:
+        """Raises TypeError unless a value with this signature may be used as one of type `spec`."""
+        if self.pattern is None:
+            raise TypeError("A signature that is a rule is that of a function.")
+        bindings: dict[str, Type] = {}
+        collect_bindings(self.pattern, spec, bindings)
+        spec.check_assignable_from(substitute(self.pattern, bindings), "the value")
+        self._check_constraints(bindings)
+
+    def _check_constraints(self, bindings: Mapping[str, Type]) -> None:
         for label, constraint in self.constraints.items():
             if not all(_CONSTRAINTS[word](bindings[label]) for word in _words(constraint)):
                 raise TypeError(f"Expected tensors ({constraint}), but got {bindings[label]}.")
-        return FunctionType(*(substitute(part, bindings) for part in self.pattern.children()))
 
     def __str__(self) -> str:
         if self.pattern is None:

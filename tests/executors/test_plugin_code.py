@@ -75,3 +75,23 @@ def test_passes_of_one_pack_are_ordered_by_their_short_names(pack):
     with fp.testing.plugins(pack), fp.deployment(passes=["+test/a", "+test/b"]):
         federated("int32")(lambda x: x)(1)
     assert ran == ["b", "a"]
+
+
+def test_a_native_value_may_have_a_field_named_result(pack):
+    pair = pack.declare("pair", "<result=int32,parameter=int32>")
+    pack.implementation(pair)(lambda context: (1, 2 if context.parameter_type is None else 0))
+    with fp.testing.plugins(pack):
+        assert federated()(lambda: pair())() == {"result": 1, "parameter": 2}
+
+
+@pytest.mark.parametrize(("signature", "limits"), [("int32", {}), ("T", {"T": "integer"})])
+def test_a_value_has_only_the_types_that_its_signature_allows(pack, signature, limits):
+    seven = pack.declare("seven", signature, **limits)
+    pack.implementation(seven)(lambda context: 7)
+    by_hand = fp.ir.Lambda(None, None, fp.ir.Intrinsic(seven.uri, np.float32))
+    with fp.testing.plugins(pack):
+        assert federated()(lambda: seven(np.int32))() == 7
+        with pytest.raises(TypeError, match="float32"):
+            federated()(lambda: seven(np.float32))
+        with pytest.raises(TypeError, match="cannot have the type float32"):
+            fp.Computation.from_ir(by_hand)()

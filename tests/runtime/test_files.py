@@ -132,3 +132,20 @@ def test_payloads_from_two_processes_may_share_a_function_name():
         lambda x: fp.federated_map(thrice, fp.federated_map(twice, x))
     )
     assert (twice(1), thrice(1), both([1, 2])) == (2, 3, [6, 12])
+
+
+def test_saving_writes_into_a_pipe_and_leaves_it_one(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        fp.save(total, pipe)
+        assert pb.Computation.FromString(reader.read()) == total.to_proto()
+    assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize("parameter", ["", "<>", "bool", "<int32>", "<<>,string>"])
+def test_every_intrinsic_is_refused_at_a_type_that_it_cannot_have(tmp_path, parameter):
+    path, spec = tmp_path / "p.pb", fp.parse_type(f"{parameter} -> placement")
+    for uri in fp.extend.registry().intrinsics:
+        path.write_bytes(fp.serialization.to_proto(fp.ir.Intrinsic(uri, spec)).SerializeToString())
+        with pytest.raises(TypeError, match=rf"p\.pb: The intrinsic {uri} cannot have the type"):
+            fp.load(path)
