@@ -11,7 +11,7 @@ import typer
 
 import fedplug
 from fedplug.cli.builtin import BUILT_IN
-from fedplug.executors.eager import PayloadError
+from fedplug.executors.errors import PayloadError
 from fedplug.ir.printing import printable
 from fedplug.registry import registry
 from fedplug.support.naming import with_notes

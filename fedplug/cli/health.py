@@ -14,7 +14,8 @@ from fedplug.registry.records import (
     Named,
     StrategyFactory,
 )
-from fedplug.runtime.deployments import check_option_values, check_settings
+from fedplug.runtime.deployments import check_settings
+from fedplug.runtime.strategies import check_option_values
 from fedplug.settings import current_settings, using_settings
 from fedplug.support.naming import with_notes
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from fedplug.executors.draws import Draws, current_draws
-from fedplug.executors.eager import PayloadError
+from fedplug.executors.errors import PayloadError
 from fedplug.registry.protocols import Effect, Handle, Strategy
 from fedplug.types import TensorType, Type
 from fedplug.values import PerClient, resolved

@@ -69,7 +69,7 @@ def _node(value: Any, spec: Type) -> ir.Node:
     if isinstance(value, Closure):
         types = ir.check_references(value.node)
         bound = [(name, _node(value.captured[name], types[name])) for name in types]
-        return ir.Block(bound, value.node) if bound else value.node
+        return ir.let(bound, value.node)
     if isinstance(spec, StructType):
         return ir.Struct(zip(spec.names, map(_node, value, spec), strict=True))
     if isinstance(spec, TensorType):

@@ -11,6 +11,7 @@ from fedplug import ir
 from fedplug.compiler import lower
 from fedplug.registry import Registry
 from fedplug.registry.discovery import installed_plugins
+from fedplug.registry.lookup import shared_view
 from fedplug.registry.reading import Plugin, read_plugin
 from fedplug.registry.records import Implementation
 
@@ -61,7 +62,6 @@ def _token(plugin: Plugin) -> str:
 
 
 _arrived: collections.OrderedDict[str, Plugin] = collections.OrderedDict()
-_view = functools.lru_cache(maxsize=32)(Registry)
 
 
 def _arrive(
@@ -80,7 +80,7 @@ def _arrive(
             if len(_arrived) > _MOST_KEPT:
                 _arrived.popitem(last=False)
         plugins.append(_arrived[token])
-    return code_of(node, _view(tuple(plugins), strategy, prefer, disable))
+    return code_of(node, shared_view(tuple(plugins), strategy, prefer, disable))
 
 
 def _installed(name: str, distribution: str, version: str) -> Plugin:

@@ -5,23 +5,14 @@ from fedplug.compiler.builders import call_intrinsic
 from fedplug.executors import Closure, LocalExecutor
 from fedplug.executors.clients import AtClient, Cohort
 from fedplug.executors.draws import Draws, current_draws, next_key
-from fedplug.executors.eager import EagerEngine, PayloadError
+from fedplug.executors.eager import EagerEngine
+from fedplug.executors.errors import PayloadError
 from fedplug.executors.local import CallContext
 from fedplug.executors.travel import Code
 from fedplug.extend.pack import Pack
 from fedplug.registry import Registry, registry
 from fedplug.registry.hooks import API_VERSION, hookimpl
-from fedplug.registry.protocols import (
-    Backend,
-    CannotStageError,
-    Effect,
-    Engine,
-    Handle,
-    LockstepStager,
-    StagedSequence,
-    Stager,
-    Strategy,
-)
+from fedplug.registry.protocols import Backend, Effect, Engine, Handle, Strategy
 from fedplug.registry.records import (
     BackendFactory,
     Command,
@@ -34,11 +25,13 @@ from fedplug.registry.records import (
     StrategyFactory,
     Syntax,
 )
-from fedplug.runtime.deployments import in_dry_run, make_strategy
+from fedplug.registry.staging import CannotStageError, LockstepStager, StagedSequence, Stager
+from fedplug.runtime.strategies import in_dry_run, make_strategy
 from fedplug.support.stopping import Interruptible, check_stop, interruptibly, stopping_on_exit
 from fedplug.tracing.arguments import Body
-from fedplug.tracing.computation import Polymorphic, decorate
+from fedplug.tracing.computation import Polymorphic
 from fedplug.tracing.context import entering
+from fedplug.tracing.decorating import decorate
 from fedplug.tracing.intrinsics import IntrinsicFunction
 from fedplug.tracing.values import coerce, current_trace
 

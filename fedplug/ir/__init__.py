@@ -1,6 +1,7 @@
 """The intermediate representation: a typed lambda calculus with blocks and structs."""
 
 from fedplug.ir.building import (
+    as_block,
     called_uri,
     does_work,
     element,
@@ -65,6 +66,7 @@ __all__ = [
     "Selection",
     "Struct",
     "all_names",
+    "as_block",
     "called_uri",
     "canonical_names",
     "check_has_unique_names",

@@ -13,6 +13,11 @@ def let(locals: Iterable[tuple[str, Node]], result: Node) -> Node:
     return Block(bound, result) if bound else result
 
 
+def as_block(node: Node) -> Block:
+    """Undoes `let`: returns `node` if it is a block, and otherwise one with no locals."""
+    return node if isinstance(node, Block) else Block([], node)
+
+
 def function(parameter: Type, body: Callable[[Reference], Node], *uses: Node) -> Lambda:
     """Returns `(arg -> body(arg))`. The parameter has another name if any of `uses` reads `arg`."""
     name = NameSupply(name for node in uses for name in node.free_variables).fresh("arg")

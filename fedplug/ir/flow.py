@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fedplug.ir.building import selection_root
+from fedplug.ir.building import as_block, selection_root
 from fedplug.ir.inlining import inline
 from fedplug.ir.layout import payload_label
-from fedplug.ir.nodes import Block, Call, Compiled, Lambda, Node, Reference
+from fedplug.ir.nodes import Call, Compiled, Lambda, Node, Reference
 from fedplug.ir.printing import compact
 from fedplug.ir.traversal import walk
 from fedplug.types import FederatedType, FunctionType, PlacementLiteral, Type, leaves
@@ -24,7 +24,7 @@ class Flow:
             function = Lambda("arg", spec.parameter, Call(function, argument))
         flat = inline(function)
         assert isinstance(flat, Lambda)
-        body = flat.result if isinstance(flat.result, Block) else Block([], flat.result)
+        body = as_block(flat.result)
         self.parameter = flat.parameter_name
         self.steps = dict(body.locals)
         self.result = body.result

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from fedplug.ir.building import widen
+from fedplug.ir.building import as_block, widen
 from fedplug.ir.nodes import Block, Lambda, Node, Reference, require_node
 from fedplug.ir.scopes import NameSupply, Scope, all_names
 from fedplug.support.recursion import Steps, trampoline
@@ -56,7 +56,7 @@ def insert_local(fn: Node, name: str, value: Node) -> Lambda:
     if not isinstance(fn, Lambda):
         raise TypeError(f"A local is inserted into a lambda, not into {type(fn).__name__}.")
     check_has_unique_names(fn)
-    body = fn.result if isinstance(fn.result, Block) else Block([], fn.result)
+    body = as_block(fn.result)
     block = Block([(name, value), *body.locals], body.result)
     if name in all_names(fn) - fn.free_variables:
         raise NonuniqueNameError(f"The lambda already binds the name {name!r}.")

@@ -150,7 +150,7 @@ class Registry:
 
     def under(self, strategy: str) -> "Registry":
         """Returns the same plugins and choices under another strategy."""
-        return _view(self.plugins, strategy, self.prefer, self.disable)
+        return shared_view(self.plugins, strategy, self.prefer, self.disable)
 
     def joined(self, *others: "Registry") -> "Registry":
         """Returns the same choices over the plugins of `others` too."""
@@ -158,7 +158,7 @@ class Registry:
             p for view in others if view is not self for p in view.plugins if p not in self.plugins
         ]
         return (
-            _view((*self.plugins, *added), self.strategy, self.prefer, self.disable)
+            shared_view((*self.plugins, *added), self.strategy, self.prefer, self.disable)
             if added
             else self
         )
@@ -200,7 +200,8 @@ class Registry:
 
 _active: contextvars.ContextVar[Registry | None] = contextvars.ContextVar("registry", default=None)
 _added: contextvars.ContextVar[tuple[Plugin, ...]] = contextvars.ContextVar("plugins", default=())
-_view = functools.lru_cache(maxsize=32)(Registry)
+# Caches go by a registry's identity, so equal choices must give the same one.
+shared_view = functools.lru_cache(maxsize=32)(Registry)
 
 
 def registry() -> Registry:
@@ -209,7 +210,7 @@ def registry() -> Registry:
         return active
     settings = current_settings()
     plugins = installed_plugins() + _added.get()
-    return _view(plugins, settings.strategy, settings.prefer, settings.disable)
+    return shared_view(plugins, settings.strategy, settings.prefer, settings.disable)
 
 
 def adding_plugins(plugins: Iterable[Plugin]) -> contextlib.AbstractContextManager[None]:

@@ -10,7 +10,7 @@ import attrs
 from fedplug.registry.protocols import Backend, Effect
 from fedplug.support.lazy import resolve
 from fedplug.support.naming import suggest
-from fedplug.types import Signature, StructType
+from fedplug.types import Signature
 
 # In the order they run. Programs still hold their high-level intrinsics in the first.
 PHASES = ("rewrite", "lower", "optimize", "fuse")
@@ -21,7 +21,7 @@ def _takes_elements(function: Callable[..., Any], signature: Signature, leading:
     parameters = list(inspect.signature(function).parameters.values())[leading:]
     positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
     # An operand with a default counts only if the signature has a place for it.
-    places = len(signature.parameter) if isinstance(signature.parameter, StructType) else 0
+    places = signature.places
     return sum(p.default is p.empty for p in positional) > 1 or 1 < places <= len(positional)
 
 

@@ -14,12 +14,8 @@ from fedplug.executors.draws import Draws
 from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
 from fedplug.registry.records import PHASES, CompilerPass
-from fedplug.runtime.deployments import (
-    check_settings,
-    close_strategy,
-    current_strategy,
-    start_strategy,
-)
+from fedplug.runtime.deployments import check_settings, current_strategy
+from fedplug.runtime.strategies import close_strategy, start_strategy
 from fedplug.settings import Settings, current_settings, using_settings
 from fedplug.support.blocking import run_blocking
 from fedplug.tracing import Computation

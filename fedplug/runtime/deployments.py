@@ -1,14 +1,13 @@
-"""Deployments: the choice of how computations run, and the life of the chosen strategy."""
+"""Deployments: the choice, for a block or for the process, of how computations run."""
 
 import atexit
 import contextlib
 import contextvars
 import functools
-import inspect
 import itertools
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import attrs
 
@@ -17,15 +16,9 @@ from fedplug.registry import Registry, registry
 from fedplug.registry.protocols import Strategy
 from fedplug.registry.records import StrategyFactory
 from fedplug.runtime.options import accepted_options
+from fedplug.runtime.strategies import close_strategy, start_strategy
 from fedplug.settings import Options, Settings, current_settings, using_settings
-from fedplug.support.blocking import run_blocking
 from fedplug.support.scoping import assigned
-
-STRATEGY_METHODS = ("scatter", "replicate", "map", "fold", "gather")
-
-
-class IncompleteStrategyError(TypeError):
-    """A strategy lacks one of the five methods."""
 
 
 @attrs.frozen
@@ -42,7 +35,6 @@ _running: contextvars.ContextVar[_Running | None] = contextvars.ContextVar("runn
 # The strategies that were started outside any deployment.
 _lasting: list[_Running] = []
 _starting = threading.RLock()
-_dry_run: contextvars.ContextVar[bool] = contextvars.ContextVar("dry_run", default=False)
 
 
 @contextlib.contextmanager
@@ -128,47 +120,3 @@ def _lasting_strategy(settings: Settings, plugins: Registry) -> Strategy:
         atexit.register(close_strategy, strategy)
         _lasting.append(_Running(factory, settings.options, strategy))
         return strategy
-
-
-def start_strategy(factory: StrategyFactory, options: Options) -> Strategy:
-    """Makes a strategy, with those of the options that are for it."""
-    if not callable(make := factory.load()):
-        raise TypeError(
-            f"The strategy {factory.name!r} must be given as a class or a function that makes it."
-        )
-    sources = accepted_options(factory, options, registry())
-    if in_dry_run() and not factory.dry_run:
-        return cast(Strategy, object())  # It may be a child, which its parent only holds.
-    try:
-        strategy: Strategy = make(**{name: layer.values[name] for name, layer in sources.items()})
-    except (TypeError, ValueError) as error:
-        if origins := [origin for name, layer in sources.items() if (origin := layer.origin(name))]:
-            error.add_note(f"The strategy {factory.name!r} was given {' and '.join(origins)}.")
-        raise
-    for name in STRATEGY_METHODS:
-        if not hasattr(strategy, name):
-            raise IncompleteStrategyError(f"The strategy {factory.name!r} has no `{name}` method.")
-    return strategy
-
-
-def check_option_values(factory: StrategyFactory, options: Options) -> None:
-    """Raises if a strategy would refuse its options, where it can tell and start nothing."""
-    with assigned(_dry_run, True):
-        close_strategy(start_strategy(factory, options))
-
-
-def in_dry_run() -> bool:
-    """Tells whether a strategy is being made only to check its options, and will not be used."""
-    return _dry_run.get()
-
-
-def close_strategy(strategy: Strategy) -> None:
-    """Calls a strategy's `close`, which may be async, if it has one."""
-    if hasattr(strategy, "close") and inspect.iscoroutine(closing := strategy.close()):
-        run_blocking(closing)
-
-
-def make_strategy(name: str, /, **options: Any) -> Strategy:
-    """Makes a strategy by its name, with these options alone. The caller closes it."""
-    settings = Settings().updated(strategy=name, **options)
-    return start_strategy(registry().strategies[name], settings.options)

@@ -19,8 +19,8 @@ from fedplug.runtime.foresight import Foresight, unknown
 from fedplug.runtime.traffic import Transfer, portable, traffic
 from fedplug.settings import current_settings
 from fedplug.support.blocking import run_blocking
-from fedplug.tracing import Computation
 from fedplug.tracing.arguments import pack_arguments
+from fedplug.tracing.computation import Computation, require_computation
 from fedplug.types import FederatedType, Type, contains
 
 
@@ -51,11 +51,7 @@ def explain(computation: Computation, /, *args: Any, **kwargs: Any) -> Explanati
 
     Where a stage's mode depends on the data, the call's arguments settle it. No payload is run.
     """
-    if not isinstance(computation, Computation):
-        raise TypeError(
-            f"Only a computation can be explained, not {type(computation).__name__}. "
-            "A polymorphic function becomes one when it is given its parameter types."
-        )
+    require_computation(computation, "explained")
     plugins, settings = registry(), current_settings()
     strategy, parameter = current_strategy(plugins), computation.type_signature.parameter
     executor = FederatingExecutor(strategy, settings.num_clients, plugins)

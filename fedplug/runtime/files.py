@@ -10,18 +10,14 @@ from fedplug.compiler.checks import check_well_formed
 from fedplug.ir.limits import MOST_BYTES
 from fedplug.registry import registry
 from fedplug.registry.protocols import Effect
-from fedplug.tracing import Computation
+from fedplug.tracing.computation import Computation, require_computation
 
 _CHUNK_BYTES = 2**20
 
 
 def save(computation: Computation, path: str | os.PathLike[str]) -> None:
     """Writes one serialized `Computation` message. A failure leaves any earlier file as it was."""
-    if not isinstance(computation, Computation):
-        raise TypeError(
-            f"Only a computation can be saved, not {type(computation).__name__}. "
-            "A polymorphic function becomes one when it is given its parameter types."
-        )
+    require_computation(computation, "saved")
     content = computation.to_proto().SerializeToString(deterministic=True)
     target = pathlib.Path(path)
     try:

@@ -6,6 +6,7 @@ from google.protobuf.message import DecodeError, Message
 
 from fedplug import ir
 from fedplug.ir.limits import check_size
+from fedplug.ir.nodes import require_node
 from fedplug.ir.traversal import depth
 from fedplug.serialization import computation_pb2 as pb
 from fedplug.serialization.type_protos import read_array, read_type, write_array, write_type
@@ -20,8 +21,7 @@ FORMAT_VERSION = 1
 
 def to_proto(node: ir.Node) -> pb.Computation:
     """Returns `node` as a message. A tree too deep for protobuf is first inlined into blocks."""
-    if not isinstance(node, ir.Node):
-        raise TypeError(f"Expected an IR node, but got {type(node).__name__}.")
+    require_node(node, "the program")
     if proto := _readable(node) or _readable(ir.inline(node)):
         return proto
     raise ValueError("The program's structs or functions are nested too deeply to be saved.")

@@ -13,7 +13,8 @@ import numpy as np
 from fedplug.registry import registry
 from fedplug.registry.protocols import Handle, Strategy
 from fedplug.runtime import deployment
-from fedplug.runtime.deployments import STRATEGY_METHODS, IncompleteStrategyError, current_strategy
+from fedplug.runtime.deployments import current_strategy
+from fedplug.runtime.strategies import STRATEGY_METHODS, IncompleteStrategyError
 from fedplug.support.blocking import run_blocking
 from fedplug.testing import arguments
 from fedplug.testing.arguments import CLIENT_COUNTS

@@ -4,8 +4,9 @@ from typing import Any
 
 from fedplug import ir
 from fedplug.tracing.arguments import Body
-from fedplug.tracing.computation import Computation, decorate
+from fedplug.tracing.computation import Computation
 from fedplug.tracing.context import current_context, entering
+from fedplug.tracing.decorating import decorate
 from fedplug.tracing.values import Trace, Value, to_node
 
 
@@ -37,6 +38,4 @@ def trace_lambda(body: Body, parent: Trace | None = None) -> ir.Lambda:
         if returned is None:
             raise TypeError(f"{body.name} returned None. A computation returns a value, or `()`.")
         result = to_node(returned, what=f"the result of {body.name}")
-    return ir.Lambda(
-        name, body.parameter, ir.Block(trace.locals, result) if trace.locals else result
-    )
+    return ir.Lambda(name, body.parameter, ir.let(trace.locals, result))

@@ -48,10 +48,9 @@ class IntrinsicFunction(Polymorphic):
             return Value(ir.Intrinsic(self.uri, spec))
         if self.__signature__ is not None:
             bound = self.__signature__.bind(*args, **kwargs)
-            places = len(signature.parameter) if isinstance(signature.parameter, StructType) else 0
-            if len(bound.args) < places:
+            if len(bound.args) < signature.places:
                 bound.apply_defaults()
-            args = bound.args[: max(places, len(args) + len(kwargs))]
+            args = bound.args[: max(signature.places, len(args) + len(kwargs))]
         elif kwargs:
             raise TypeError(f"{self.__name__} takes its arguments by position.")
         argument = _argument(args, signature.parameter)

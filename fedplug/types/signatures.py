@@ -94,6 +94,11 @@ class Signature:
         """The parameter's type, with its variables, if the notation gives one."""
         return self.pattern.parameter if isinstance(self.pattern, FunctionType) else None
 
+    @property
+    def places(self) -> int:
+        """The number of elements in the parameter, or 0 unless the notation makes it a struct."""
+        return len(self.parameter) if isinstance(self.parameter, StructType) else 0
+
     def instantiate(self, argument: Type | None) -> FunctionType:
         """Returns the function's type when it is called on an `argument` of this type."""
         if self.rule is not None:

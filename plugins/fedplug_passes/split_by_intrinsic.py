@@ -19,7 +19,7 @@ def split_by_intrinsic(node: ir.Node, uris: str | Iterable[str] = ()) -> ir.Node
     ir.check_has_unique_names(node)
     flat = ir.inline(node)
     assert isinstance(flat, ir.Lambda)
-    body = flat.result if isinstance(flat.result, ir.Block) else ir.Block([], flat.result)
+    body = ir.as_block(flat.result)
     cuts = _cuts(body, {uris} if isinstance(uris, str) else set(uris))
     arguments = _together([_argument(call) for call in cuts.values()])
     early, late = _sides(body, cuts, arguments)
