@@ -20,6 +20,9 @@ from fedplug.tracing.computation import Computation, Polymorphic
 Program: TypeAlias = Annotated[
     str, typer.Argument(metavar="PROGRAM", help="A saved file, or module:name.")
 ]
+Profile: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A profile in fedplug.toml.")
+]
 Trusted: TypeAlias = Annotated[
     bool,
     typer.Option(

@@ -9,7 +9,7 @@ from typer import Option
 
 from fedplug import ir
 from fedplug.cli.json_values import check_printable, read_argument, to_json
-from fedplug.cli.programs import Program, Trusted, load_program, naming
+from fedplug.cli.programs import Profile, Program, Trusted, load_program, naming
 from fedplug.extend.quiet import quiet_start, stdout_to_stderr
 from fedplug.registry import registry
 from fedplug.runtime import deployment
@@ -23,9 +23,7 @@ def run(
         str | None, Option(metavar="FILE.json", help="The argument, or - for standard input.")
     ] = None,
     strategy: Annotated[str | None, Option(metavar="NAME", help="How the clients run.")] = None,
-    profile: Annotated[
-        str | None, Option(metavar="NAME", help="A profile in fedplug.toml.")
-    ] = None,
+    profile: Profile = None,
     num_clients: Annotated[
         int | None,
         Option(metavar="N", min=0, help="Needed if the argument has no value for each client."),

@@ -30,3 +30,11 @@ def test_it_explains_another_strategy(explain):
     status, _, err = explain("--strategy", "referense")
     assert status == 1
     assert "Did you mean 'reference'?" in err
+
+
+def test_a_profile_sets_the_deployment(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fedplug.toml").write_text("[profiles.big]\nnum_clients = 1234")
+    fp.save(federated("{int32}@CLIENTS")(fp.federated_sum), "sum.pb")
+    assert main(["explain", "sum.pb", "--profile", "big"]) == 0
+    assert "Clients: 1,234" in capsys.readouterr().out
