@@ -1,6 +1,6 @@
 """Federated computation, in which every intrinsic, pass, strategy and backend is a plugin."""
 
-import importlib.metadata
+import importlib
 import os
 import sys
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from fedplug import executors, extend, ir, structure, templates, testing, types
 from fedplug.compiler import run_passes
 from fedplug.runtime import create_executor, deployment, explain, load, save
 from fedplug.support.aliases import AliasFinder
+from fedplug.support.version import installed_version as _version
 from fedplug.tracing import Computation, ContextError, Value, federated_computation, to_value
 from fedplug.types import (
     CLIENTS,
@@ -87,7 +88,7 @@ def __getattr__(name: str) -> Any:
     if name == "serialization":  # Protobuf loads only if it is needed.
         return importlib.import_module(f"{__name__}.{name}")
     if name == "__version__":
-        return importlib.metadata.version(__name__)
+        return _version()
     if name.startswith("_"):
         raise no_attribute(__name__, name)
     exports = extend.registry().exports

@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-import fedplug
 from fedplug.cli.builtin import BUILT_IN
 from fedplug.executors.errors import PayloadError
 from fedplug.ir.printing import printable
 from fedplug.registry import registry
 from fedplug.support.naming import with_notes
+from fedplug.support.version import installed_version
 
 __all__ = ["main"]
 
@@ -27,7 +27,7 @@ def _common_options(
 ) -> None:
     """Federated computation, built from plugins."""
     if version:
-        print("fedplug", fedplug.__version__)
+        print("fedplug", installed_version())
         raise typer.Exit
 
 

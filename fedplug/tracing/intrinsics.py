@@ -39,8 +39,8 @@ class IntrinsicFunction(Polymorphic):
         trace = current_trace(f"The intrinsic `{self.__name__}`")
         signature = registry().intrinsics[self.uri].signature
         if not signature.is_function:
-            spec, *more = (*args, *kwargs.values()) or [signature.pattern]
-            if more or contains(spec := to_type(spec), AbstractType):
+            given, *more = (*args, *kwargs.values()) or [signature.pattern]
+            if more or contains(spec := to_type(given), AbstractType):
                 raise TypeError(
                     f"{self.__name__} is a value. Call it with the type that it should have."
                 )
