@@ -66,8 +66,8 @@ def _stand_in(tensor: Any) -> Array:
     """Returns an array whose memory is never touched: an aligned one is fed with no copy."""
     size = tensor.shape.num_elements() * tensor.dtype.size
     block = np.empty(size + _ALIGNMENT, np.uint8)
-    aligned: Array = block[-block.ctypes.data % _ALIGNMENT :][:size]
-    return aligned.view(tensor.dtype.as_numpy_dtype).reshape(tensor.shape)
+    start = -block.ctypes.data % _ALIGNMENT
+    return np.ndarray(tuple(tensor.shape), tensor.dtype.as_numpy_dtype, block.data, start)
 
 
 @contextlib.contextmanager
