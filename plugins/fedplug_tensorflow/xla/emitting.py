@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from . import kernels, ops, terms
+from .launching import ALIGNMENT
 from .terms import Node, Term
 
 # A product over so few rows is faster written out, as part of the update that reads it, unless
@@ -88,8 +89,10 @@ def _outer_products(left: Any, right: Any) -> Any:
     (rows, height), width = left.shape, right.shape[1]
     large = height * width >= _FEWEST_WRITTEN_OUT_ENTRIES
     if large and 0 < rows <= _MOST_WRITTEN_OUT_ROWS and left.dtype in (tf.float32, tf.float64):
+        # A load that spans two cache lines costs double, so each line starts at a boundary.
+        right = tf.pad(right, [[0, 0], [0, -width % (ALIGNMENT // right.dtype.size)]])
         left, right = ops.call("XlaOptimizationBarrier", [left, right], {})
-        columns, lines = tf.unstack(left[:, :, None]), tf.unstack(right[:, None, :])
+        columns, lines = tf.unstack(left[:, :, None]), tf.unstack(right[:, None, :width])
         return functools.reduce(tf.add, map(tf.multiply, columns, lines))
     if rows > _MOST_TRANSPOSED_ROWS:
         return tf.matmul(left, right, transpose_a=True)

@@ -19,7 +19,8 @@ from fedplug_tensorflow.sessions import SessionPool
 _Attribute = tf.compat.v1.AttrValue
 # The first compilation in a process fixes how far XLA splits any loop, the user's too.
 _EVERY_CORE = 0
-_ALIGNMENT = 64
+# A cache line, at which each of XLA's buffers starts.
+ALIGNMENT = 64
 _first_compilation = threading.Lock()
 
 
@@ -65,8 +66,8 @@ class Launcher:
 def _stand_in(tensor: Any) -> Array:
     """Returns an array whose memory is never touched: an aligned one is fed with no copy."""
     size = tensor.shape.num_elements() * tensor.dtype.size
-    block = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -block.ctypes.data % _ALIGNMENT
+    block = np.empty(size + ALIGNMENT, np.uint8)
+    start = -block.ctypes.data % ALIGNMENT
     return np.ndarray(tuple(tensor.shape), tensor.dtype.as_numpy_dtype, block.data, start)
 
 
