@@ -134,11 +134,12 @@ def test_a_secure_sums_thresholds_follow_the_extremes():
     assert_allclose(measured["secure_lower_threshold"], math.exp(0.5), rtol=1e-6)
 
 
-@pytest.mark.parametrize("preset", ["robust_aggregator", "secure_aggregator"])
-def test_a_preset_gives_tffs_numbers_in_one_compiled_stage(preset):
+# A secure sum shares no fold. Here they add the values, the weights, two counts and three votes.
+@pytest.mark.parametrize(("preset", "sums"), [("robust_aggregator", 0), ("secure_aggregator", 7)])
+def test_a_preset_gives_tffs_numbers_in_one_compiled_stage_and_its_secure_sums(preset, sums):
     with fp.deployment(strategy="compiled", jit=True), stage_modes() as modes:
         output = first_round(getattr(fp.learning, preset)(), PAIR, [[3, 4], [0, 0.5]], [1, 3])
-    assert modes == ["jit"]
+    assert modes == ["jit"] + ["interpreted"] * sums
     assert_allclose(output.result, [0.15, 0.575], rtol=1e-6)
     assert (output.measurements["zeroing_norm"], output.measurements["zeroed_count"]) == (21, 0)
     assert output.measurements["zeroing"]["clipped_count"] == 1
