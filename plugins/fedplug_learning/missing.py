@@ -29,6 +29,7 @@ _INSTEAD = {
         "nothing: the strategy chooses how to loop": "LoopImplementation",
         "`learning.algorithms.build_weighted_fed_avg`": "build_federated_averaging_process",
         "`learning.algorithms.build_fed_eval`": "build_federated_evaluation",
+        "`learning.dp_aggregator` and the other presets": "model_update_aggregator",
         "the same name in `learning.models`": "ModelWeights from_keras_model",
     },
     "learning.algorithms": {

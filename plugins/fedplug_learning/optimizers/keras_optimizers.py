@@ -1,24 +1,15 @@
 """Keras optimizers as functions of their state."""
 
 import concurrent.futures
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from fedplug_learning.optimizers.base import Optimizer
 
-T = TypeVar("T")
-
 _RATE = "learning_rate"
-
-
-def untraced(make: Callable[[], T]) -> T:
-    """Returns `make()`, whose variables can be read and belong to no function that is traced."""
-    # A trace belongs to its thread. Under `tf.init_scope`, it would still take the variables.
-    with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        return thread.submit(make).result()
 
 
 def _portable_methods() -> dict[str, Any]:
@@ -36,20 +27,13 @@ _Portable = type("_Portable", (keras.optimizers.Optimizer,), _portable_methods()
 
 
 class KerasOptimizer(Optimizer):
-    """Runs a Keras optimizer's rule. The optimizer that is given is only read for its settings."""
+    """Runs the rule of a Keras optimizer class. Its rate is a number, a tensor or a schedule."""
 
-    def __init__(self, optimizer: keras.optimizers.Optimizer) -> None:
-        if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-            raise TypeError("A `LossScaleOptimizer` is not supported. Give its inner optimizer.")
-        if any(v for k, v in vars(optimizer).items() if k.startswith("_exclude_from_weight_decay")):
-            raise ValueError("`exclude_from_weight_decay` is not supported: weights have no names.")
-        self._class = type(type(optimizer).__name__, (type(optimizer), _Portable), {})
-        self._config = optimizer.get_config()
-        # The config has a schedule only in serialized form, and a user's class may not load.
-        rate = optimizer._learning_rate
-        self._scheduled = not isinstance(rate, keras.Variable)
-        if self._scheduled:
-            self._config[_RATE] = rate
+    def __init__(self, kind: type, learning_rate: Any, **settings: Any) -> None:
+        self._class = type(kind.__name__, (kind, _Portable), {})
+        self._rate, self._scheduled = learning_rate, callable(learning_rate)
+        # Any other rate is in the state, so Keras need not see it.
+        self._config = {**settings, _RATE: learning_rate if self._scheduled else 0.0}
         self._built: dict[tuple[Any, ...], Any] = {}
 
     def _for(self, weights: Any) -> Any:
@@ -61,7 +45,9 @@ class KerasOptimizer(Optimizer):
             return optimizer
 
         if key not in self._built:
-            self._built[key] = untraced(build)
+            # A trace belongs to its thread. Under `tf.init_scope`, it would take the variables.
+            with concurrent.futures.ThreadPoolExecutor(1) as thread:
+                self._built[key] = thread.submit(build).result()
         return self._built[key]
 
     def _to_state(self, values: list[Any]) -> dict[str, Any]:
@@ -72,7 +58,11 @@ class KerasOptimizer(Optimizer):
     def initialize(self, specs: Any) -> Any:
         with tf.init_scope():
             arrays = [variable.numpy() for variable in self._for(specs).variables]
-        return self._to_state([_compact_constant(array) for array in arrays])
+        state = self._to_state([_compact_constant(array) for array in arrays])
+        if not self._scheduled:
+            dtype = state[_RATE].dtype
+            state[_RATE] = tf.cast(tf.convert_to_tensor(self._rate, dtype_hint=dtype), dtype)
+        return state
 
     def next(self, state: Any, weights: Any, gradients: Any) -> tuple[Any, Any]:
         flat = [tf.convert_to_tensor(weight) for weight in tf.nest.flatten(weights)]
@@ -97,11 +87,24 @@ def _compact_constant(array: Any) -> Any:
     return tf.constant(array)
 
 
+def _like(optimizer: keras.optimizers.Optimizer) -> Optimizer:
+    """Only reads the settings of `optimizer`."""
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        raise TypeError("A `LossScaleOptimizer` is not supported. Give its inner optimizer.")
+    if any(v for k, v in vars(optimizer).items() if k.startswith("_exclude_from_weight_decay")):
+        raise ValueError("`exclude_from_weight_decay` is not supported: weights have no names.")
+    settings = optimizer.get_config()
+    # The config has a schedule only in serialized form, and a user's class may not load.
+    if not isinstance(optimizer._learning_rate, keras.Variable):
+        settings[_RATE] = optimizer._learning_rate
+    return KerasOptimizer(type(optimizer), **settings)
+
+
 def as_optimizer(given: Any, name: str) -> Optimizer:
     """Returns the argument `name`: an optimizer, a Keras one, or a function that makes either."""
     made = given() if callable(given) else given
     if isinstance(made, keras.optimizers.Optimizer):
-        return KerasOptimizer(made)
+        return _like(made)
     if not isinstance(made, Optimizer):
         raise TypeError(
             f"`{name}` must be an optimizer, such as `learning.optimizers.build_sgdm(0.1)` or "

@@ -13,9 +13,6 @@ class Yogi(keras.optimizers.Adam):  # type: ignore[misc]
         super().__init__(*args, **options)
         self._first_square = first_square
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "first_square": self._first_square}
-
     def build(self, variables: Any) -> None:
         super().build(variables)
         for square in self._velocities:

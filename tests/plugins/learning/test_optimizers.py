@@ -74,6 +74,16 @@ def test_an_optimizer_can_be_made_in_a_computation_and_used_in_a_tf_function():
     np.testing.assert_allclose(traced(), descend(optimizers.build_adam(0.1)), rtol=1e-6)
 
 
+def test_the_rate_can_be_an_argument_of_a_computation():
+    traced = fp.tensorflow.computation(
+        lambda rate: tf.function(steps_of)(optimizers.build_sgdm(rate)), np.float64
+    )
+    np.testing.assert_allclose([traced(0.5), traced(0.25)], [START / 8, START * 0.75**3])
+    np.testing.assert_allclose(descend(optimizers.build_sgdm(tf.constant(0.5))), START / 8)
+    with pytest.raises(TypeError, match="`learning_rate` must be a scalar"):
+        fp.tensorflow.computation(lambda rate: optimizers.build_adam(rate), tf.TensorSpec([2]))
+
+
 def test_adagrad():
     w, squares = START, 0.5
     for _ in range(3):
