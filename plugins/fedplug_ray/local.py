@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 
 _TOKEN = pathlib.Path(".ray", "auth_token")
 
@@ -29,6 +29,8 @@ def start(**settings: Any) -> None:
             with _confined(pathlib.Path(home.name)):
                 # With no address at all, Ray joins whichever cluster was last recorded.
                 ray.init("local", include_dashboard=False, **settings)
+            # One node needs no autoscaler, and Ray would wait a second for it at exit.
+            worker._global_node.kill_monitor(check_alive=False)
         except BaseException as error:
             started.set_exception(error)
             return

@@ -128,6 +128,19 @@ def test_a_program_is_sent_once_and_a_broadcast_is_stored_once_a_round(two_worke
     assert [entry for entry in figures if "stored" in entry] == stored_for_one != []
 
 
+def test_a_program_needs_no_object_store_and_so_can_outlive_its_ray(two_workers, monkeypatch):
+    pack, table = Pack("test", api=1), np.arange(10_000)
+
+    @pack.kernel("int64 -> int64")
+    def look_up(xp, index):
+        return table[index] * 2
+
+    monkeypatch.setattr("ray.put", lambda _: pytest.fail("An array went into the object store."))
+    with fp.testing.plugins(pack):
+        program = fp.federated_computation(lambda values: fp.federated_map(look_up, values), INTS)
+        assert program([3, 9_999]) == [6, 19_998]
+
+
 def test_what_reaches_the_driver_does_not_grow_with_the_clients(two_workers, traffic):
     def received(clients):
         data = [fp.ClientReference(0, lambda _: np.ones(10_000, np.float32))] * clients
