@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,17 +13,22 @@ _PARTIAL = ".partial-"
 @contextlib.contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yields a file to write, which takes the name `path` only once it is all on the disk."""
-    partial = path.with_name(f"{_PARTIAL}{secrets.token_hex(4)}{path.suffix}")
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f"{_PARTIAL}{secrets.token_hex(4)}{path.suffix}")
     with explained(f"Cannot write {path}"):
+        if target.exists() and not target.is_file():
+            raise FileExistsError("it is a folder, a pipe or a device")
         try:
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     # The new name must outlast a power cut before an older file is removed. Windows cannot do this.
-    with contextlib.suppress(OSError), opened_folder(path.parent) as folder:
+    with contextlib.suppress(OSError), opened_folder(target.parent) as folder:
         os.fsync(folder)
 
 

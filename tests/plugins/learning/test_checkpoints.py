@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,6 +75,18 @@ def test_a_newer_format_is_refused() -> None:
         file.writestr("manifest.json", json.dumps({"format": "fedplug-checkpoint", "version": 2}))
     with pytest.raises(checkpoints.CheckpointError, match=r"version 2.*Upgrade"):
         checkpoints.load("c.zip")
+
+
+def test_saving_follows_a_link_keeps_the_mode_and_replaces_no_pipe(tmp_path: Path) -> None:
+    private, link, pipe = (tmp_path / name for name in ("private", "link", "pipe"))
+    private.touch(0o600)
+    link.symlink_to(private)
+    checkpoints.save(link, 7)
+    assert (checkpoints.load(private), private.stat().st_mode & 0o777) == (7, 0o600)
+    os.mkfifo(pipe)
+    with pytest.raises(FileExistsError, match="a pipe"):
+        checkpoints.save(pipe, 7)
+    assert pipe.is_fifo()
 
 
 def test_a_manager_keeps_the_latest_even_on_a_full_disk(monkeypatch: pytest.MonkeyPatch) -> None:
