@@ -85,8 +85,16 @@ def _secure_sum(original: fp.Computation, absent: fp.Value, operands: fp.Value) 
 
 
 def _mean(_: fp.Computation, absent: fp.Value, value: Any) -> Any:
-    mean = MeanFactory().create(value.type_signature.member, _FLAGS.member)
-    return mean.next(mean.initialize(), value, absent * -1.0 + 1.0).result
+    return _mean_or_zero(value, absent * -1.0 + 1.0)
+
+
+def _weighted_mean(_: fp.Computation, absent: fp.Value, operands: fp.Value) -> Any:
+    return _mean_or_zero(operands[0], _zeroed(absent, operands[1]))
+
+
+def _mean_or_zero(value: Any, weight: Any) -> Any:
+    mean = MeanFactory().create(value.type_signature.member, weight.type_signature.member)
+    return mean.next(mean.initialize(), value, weight).result
 
 
 def _collect(_: fp.Computation, absent: fp.Value, value: fp.Value) -> Any:
@@ -102,4 +110,5 @@ _MASKED: dict[str, Callable[[fp.Computation, fp.Value, fp.Value], Any]] = {
     "federated_secure_sum": _secure_sum,
     "federated_secure_sum_bitwidth": _secure_sum,
     "federated_sum": _sum,
+    "federated_weighted_mean": _weighted_mean,
 }

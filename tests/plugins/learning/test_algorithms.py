@@ -178,6 +178,27 @@ def test_a_client_that_is_left_out_sways_no_unweighted_aggregate(make, summary):
         assert run(process, BROKEN)[0] == close(START)
 
 
+class CountingMean(aggregators.WeightedAggregationFactory):
+    def create(self, value_type, weight_type):
+        def step(state, value, weight):
+            count = fp.federated_sum(fp.federated_value(1, fp.CLIENTS))
+            return fp.templates.MeasuredProcessOutput(
+                state, fp.federated_mean(value, weight), count
+            )
+
+        start = fp.federated_computation(lambda: fp.federated_value((), fp.SERVER))
+        members = (fp.FederatedType(spec, fp.CLIENTS) for spec in (value_type, weight_type))
+        traced = fp.federated_computation(step, start.type_signature.result, *members)
+        return fp.templates.AggregationProcess(start, traced)
+
+
+def test_a_client_that_is_left_out_is_absent_from_a_weighted_mean_of_ones_own():
+    process = algorithms.build_weighted_fed_avg(MODEL, sgd(0.1), model_aggregator=CountingMean())
+    weights, metrics = run(process, [*BROKEN, *CLIENTS])
+    assert (weights, metrics["aggregator"]) == (close(averaged(START)), len(CLIENTS))
+    assert run(process, BROKEN)[0] == close(START)
+
+
 def test_a_private_mean_keeps_its_fixed_divisor():
     private = aggregators.DifferentiallyPrivateFactory.gaussian_fixed(0.0, 5, 9.0)
     process = algorithms.build_unweighted_fed_avg(MODEL, sgd(0.1), model_aggregator=private)
