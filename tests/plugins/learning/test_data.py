@@ -152,3 +152,8 @@ def test_in_poisson_sampling_clients_join_independently() -> None:
     joined = np.array([np.bincount(sample(number), minlength=4) for number in range(3000)])
     np.testing.assert_allclose(joined.mean(0), 0.25, atol=0.03)
     np.testing.assert_allclose(np.corrcoef(joined.T), np.eye(4), atol=0.06)
+
+
+def test_one_id_is_not_taken_for_its_letters():
+    data = fp.simulation.datasets.split_evenly(np.arange(20), 20)
+    assert data.select("12").client_ids == ["12"]

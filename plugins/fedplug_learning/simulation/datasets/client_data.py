@@ -15,7 +15,12 @@ import fedplug
 from fedplug_learning.simulation.datasets import tf_data
 from fedplug_learning.simulation.datasets.arrays import Arrays, checked, count, in_batches, layout
 from fedplug_learning.simulation.datasets.sources import InMemory, Mapped, Source
-from fedplug_learning.simulation.datasets.table_files import Columns, FileSource, TableFile
+from fedplug_learning.simulation.datasets.table_files import (
+    Columns,
+    FileSource,
+    TableFile,
+    names_in,
+)
 from fedplug_learning.simulation.datasets.tf_data import Dataset
 
 Seed: TypeAlias = int | Sequence[int] | np.random.Generator | None
@@ -133,8 +138,7 @@ class ClientData(abc.ABC):
 
     def select(self, client_ids: Iterable[str]) -> "ClientData":
         """Returns the data of these clients alone."""
-        chosen = list(map(self._check, client_ids))
-        return self._selected(chosen)
+        return self._selected(list(map(self._check, names_in(client_ids))))
 
     def create_tf_dataset_for_client(self, client_id: str) -> Dataset:
         """Returns a client's examples, one by one."""
@@ -220,7 +224,7 @@ class ClientData(abc.ABC):
 
 class _Listed(ClientData):
     def __init__(self, client_ids: Iterable[str]) -> None:
-        self._ids = list(client_ids)
+        self._ids = list(names_in(client_ids))
         if not self._ids:
             raise ValueError("There must be at least one client.")
         for client_id, uses in collections.Counter(self._ids).items():

@@ -12,7 +12,8 @@ from fedplug_learning.simulation.datasets.arrays import Arrays
 from fedplug_learning.simulation.datasets.sources import Source
 
 
-def _names(names: Iterable[str]) -> tuple[str, ...]:
+def names_in(names: Iterable[str]) -> tuple[str, ...]:
+    """Takes a string as one name, and not as its letters."""
     return (names,) if isinstance(names, str) else tuple(names)
 
 
@@ -22,8 +23,8 @@ class Columns:
 
     client_column: str
     label_column: str | None
-    text_columns: tuple[str, ...] = attrs.field(converter=_names)
-    ignore_columns: tuple[str, ...] = attrs.field(converter=_names)
+    text_columns: tuple[str, ...] = attrs.field(converter=names_in)
+    ignore_columns: tuple[str, ...] = attrs.field(converter=names_in)
     case_sensitive_ids: bool = False
 
 
