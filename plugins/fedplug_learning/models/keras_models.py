@@ -68,14 +68,20 @@ def _total_loss(loss: Any, weights: Any, names: Sequence[str]) -> Callable[[Any,
         raise TypeError("Expected a Keras loss, but got None.")
     losses = {key: _as_loss(given) for key, given in losses.items()}
 
+    def matched(part: Any, what: str) -> dict[Any, Any]:
+        parts = _by_output(part if tf.nest.is_nested(part) else [part])
+        # Keras names the outputs of a list after their layers.
+        if isinstance(loss, Mapping) and not isinstance(part, Mapping) and len(names) == len(parts):
+            parts = dict(zip(names, parts.values(), strict=True))
+        if missing := [key for key in losses if key not in parts]:
+            raise ValueError(f"`loss` has {missing}, but the {what} are {list(parts)}.")
+        return parts
+
     def total(output: Any, label: Any, sample_weight: Any) -> Any:
-        if not (several and tf.nest.is_nested(output)):
+        if several and tf.nest.is_nested(output):
+            output, label = matched(output, "model's outputs"), matched(label, "labels")
+        else:
             output, label = dict.fromkeys(losses, output), dict.fromkeys(losses, label)
-        if isinstance(loss, Mapping):  # Keras names the outputs of a list after their layers.
-            output, label = (
-                part if isinstance(part, Mapping) else dict(zip(names, part, strict=True))
-                for part in (output, label)
-            )
         if len(output) != len(losses):
             raise ValueError(f"The model has {len(output)} outputs, for {len(losses)} losses.")
         means = {k: mean_of(fn(label[k], output[k], sample_weight)) for k, fn in losses.items()}
@@ -101,10 +107,18 @@ class _FunctionLoss(keras.Loss):  # type: ignore[misc]
         self._function = function
 
     def call(self, y_true: Any, y_pred: Any) -> Any:
-        # Labels of shape [n] would broadcast against outputs of shape [n, 1].
-        if y_pred.shape.rank == y_true.shape.rank + 1 and y_pred.shape[-1] == 1:
-            y_true = y_true[..., None]
-        return self._function(y_true, y_pred)
+        if tf.nest.is_nested(y_pred) or tf.nest.is_nested(y_true):
+            raise TypeError(
+                "There are several outputs or labels, so `loss` must be a list or a dict with one "
+                "for each, or a `keras.Loss` that takes them all."
+            )
+        return self._function(_widened_to(y_pred, y_true), _widened_to(y_true, y_pred))
+
+
+def _widened_to(other: Any, tensor: Any) -> Any:
+    """A tensor of shape [n] would broadcast against one of shape [n, 1]."""
+    lacks_axis = other.shape.rank == tensor.shape.rank + 1 and other.shape[-1] == 1
+    return tensor[..., None] if lacks_axis else tensor
 
 
 class _KerasModel(FunctionalModel):

@@ -26,6 +26,8 @@ class ModelWeights(NamedTuple):
 
     def assign_weights_to(self, model: Any) -> None:
         """Sets the weights of a Keras model, or raises with none of them changed."""
+        if not hasattr(model, "trainable_weights"):
+            raise TypeError("Give the Keras model itself: a wrapped one has no variables to set.")
         variables = [model.trainable_weights, model.non_trainable_weights]
         arrays = [tf.nest.flatten(part) for part in self]
         for name, targets, sources in zip(self._fields, variables, arrays, strict=True):

@@ -172,6 +172,31 @@ def test_accuracy_is_binary_for_an_output_of_one_axis():
     assert output.metrics["client_work"]["eval"]["current_round_metrics"]["acc"] == 0.75
 
 
+@pytest.mark.parametrize(("outputs", "labels"), [((), (1,)), ((1,), ())])
+def test_a_loss_function_pairs_each_output_with_its_own_label(outputs, labels):
+    network = keras.Sequential([keras.Input((1,)), layers.Reshape(outputs)])
+    spec = (tf.TensorSpec([None, 1]), tf.TensorSpec([None, *labels]))
+    model = models.from_keras_model(network, lambda y, p: (y - p) ** 2, spec)
+    x = np.float32([[1], [2], [4]])
+    assert model.loss(network(x), x.reshape(-1, *labels) + 1) == 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "label", "message"),
+    [
+        ("mse", {"a": 1.0, "b": 1.0}, "several outputs"),
+        (["mse", "mse"], {"a": 1.0, "b": 1.0}, r"has \[0, 1\], but the model's outputs are \['a'"),
+        ({"a": "mse", "c": "mse"}, {"a": 1.0, "b": 1.0}, r"has \['c'\]"),
+        ({"a": "mse", "b": "mse"}, np.ones((2, 1)), "but the labels are"),
+    ],
+)
+def test_losses_that_do_not_match_the_outputs_are_explained(loss, label, message):
+    x = keras.Input((3,))
+    network = keras.Model(x, {name: layers.Dense(1, name=name)(x) for name in "ab"})
+    with pytest.raises((TypeError, ValueError), match=message):
+        models.from_keras_model(network, loss, SPEC).loss(network(batch(2)[0]), label)
+
+
 def test_wrapping_a_model_in_a_computation_says_what_to_do():
     def make():
         network = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
@@ -188,6 +213,8 @@ def test_weights_go_back_into_keras_whole_or_not_at_all():
     with pytest.raises(ValueError, match="shapes"):
         models.ModelWeights([np.zeros((3, 1)), np.zeros(2)], []).assign_weights_to(network)
     assert_weights(weights, network)
+    with pytest.raises(TypeError, match="the Keras model itself"):
+        weights.assign_weights_to(models.from_keras_model(network, "mse", SPEC))
 
 
 @pytest.mark.parametrize(
