@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 import tensorflow as tf
 
@@ -21,6 +22,7 @@ from fedplug_tensorflow.interrupting import cancellable
 from fedplug_tensorflow.lifting.splitting import split_fold
 from fedplug_tensorflow.light import light_sessions
 from fedplug_tensorflow.payloads import source_line
+from fedplug_tensorflow.rewrites.dataset_functions import keep_on_one_device
 from fedplug_tensorflow.specs import tensor_spec, to_tensor
 from fedplug_tensorflow.staging import TensorFlowStager
 
@@ -103,6 +105,8 @@ class _Call:
 
 def _function(program: Program, spec: FunctionType) -> tuple[Any, list[Type], list[Type]]:
     inputs = (leaves(spec.parameter) if spec.parameter else []) + [KEY] * program.takes_key
+    if not tf.config.get_visible_devices("GPU"):
+        program = attrs.evolve(program, graph_def=keep_on_one_device(program.graph_def))
     function = tf.compat.v1.wrap_function(
         lambda *tensors: program.inline(tensors), list(map(tensor_spec, inputs))
     )

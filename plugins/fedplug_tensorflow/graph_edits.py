@@ -1,7 +1,8 @@
 """Small questions about a GraphDef, and small changes to one."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -57,11 +58,28 @@ def wants_xla(node: Any) -> bool:
 
 def input_positions(node: Any) -> dict[str, range]:
     """Returns, for each argument of a node's op, the inputs that it spans."""
-    return argument_positions(node, getattr(op_def(node.op), "input_arg", ()))
+    return _positions(node, getattr(op_def(node.op), "input_arg", ()))
 
 
-def argument_positions(node: Any, arguments: Iterable[Any]) -> dict[str, range]:
-    """Returns the inputs, or the outputs, that each of these arguments of a node spans."""
+def output_positions(node: Any, functions: Mapping[str, Any]) -> dict[str, range]:
+    """Returns, for each result of a node's op or function, the outputs that it spans."""
+    return _positions(node, (op_def(node.op) or functions[node.op].signature).output_arg)
+
+
+def output_index(tensor_name: str, node: Any, functions: Mapping[str, Any]) -> int:
+    """Returns which output of `node` is "a", "a:1" or, within a function, "a:result:1"."""
+    *result, index = tensor_name.split(":")[1:] or ["0"]
+    return output_positions(node, functions)[result[0]][int(index)] if result else int(index)
+
+
+def argument_shape(function: Any, index: int) -> Any:
+    """Returns the shape that a function was traced with for one of its arguments."""
+    known = function.arg_attr.get(index)
+    shapes = known.attr.get("_output_shapes") if known else None
+    return tf.TensorShape(shapes.list.shape[0] if shapes else None)
+
+
+def _positions(node: Any, arguments: Iterable[Any]) -> dict[str, range]:
     positions, start = {}, 0
     for argument in arguments:
         count = 1
@@ -120,10 +138,21 @@ def make_constant(node: Any, value: Any) -> None:
     node.attr["value"].tensor.CopyFrom(tensor)
 
 
-def rename_functions(graph_def: Any, suffix: str) -> None:
+def digest(content: bytes) -> str:
+    """Returns a short name for some bytes."""
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def mark_functions(graph_def: Any, origin: bytes) -> None:
     """Names come from a counter in the process that traced them, so two payloads' can clash."""
+    suffix = digest(origin)
+    rename_functions(graph_def, lambda _, name: f"{name}_{suffix}")
+
+
+def rename_functions(graph_def: Any, new_name: Callable[[int, str], str]) -> None:
+    """Names each function in the library after its position there, and its old name."""
     library = graph_def.library
-    renamed = {f.signature.name: f"{f.signature.name}_{suffix}" for f in library.function}
+    renamed = {name: new_name(i, name) for i, name in enumerate(functions_of(library))}
     for node in all_nodes(graph_def) if renamed else ():
         node.op = renamed.get(node.op, node.op)
         for _, function in called_functions(node):

@@ -1,7 +1,6 @@
 """Reads a payload's graph, and mends it so that it can be inlined anywhere, any number of times."""
 
 import functools
-import hashlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,8 +17,8 @@ from fedplug_tensorflow.graph_edits import (
     ancestors,
     copy_of,
     make_constant,
+    mark_functions,
     node_name,
-    rename_functions,
 )
 from fedplug_tensorflow.payloads import content_of
 
@@ -66,7 +65,7 @@ class Program:
     def seeded(self, key: Any) -> "Program":
         """Returns the program for one run, with any generators in its kernels set from `key`."""
         graph_def = randomness.seeded(self.graph_def, key)
-        rename_functions(graph_def, _digest(key.tobytes()))
+        mark_functions(graph_def, key.tobytes())
         return attrs.evolve(self, graph_def=graph_def)
 
     def inline(self, tensors: Sequence[Any]) -> list[Any]:
@@ -118,7 +117,7 @@ def read_program(content: Any) -> Program:
     pruned = tf.compat.v1.GraphDef(
         node=kept, library=graph_def.library, versions=graph_def.versions
     )
-    rename_functions(pruned, _digest(content))
+    mark_functions(pruned, content)
     return Program(pruned, inputs, outputs)
 
 
@@ -134,7 +133,7 @@ def runnable_program(content: Any) -> Program:
     if (keyed := randomness.keyed(program.graph_def)) is None:
         return program
     graph_def, streams = keyed
-    rename_functions(graph_def, _digest(content))
+    mark_functions(graph_def, content)
     inputs = (*program.inputs, f"{randomness.STATE}:0")
     return Program(graph_def, inputs, program.outputs, True, streams)
 
@@ -145,10 +144,6 @@ def key_content() -> bytes:
     with tf.Graph().as_default() as graph:
         key = tf.raw_ops.NonDeterministicInts(shape=KEY.shape, dtype=tf.uint64, name=_OWN_KEY)
     return content_of(graph.as_graph_def(), FunctionType(None, KEY), [], [key], {})
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
 
 
 def bound_leaves(binding: pb.TensorFlow.Binding) -> Iterator[pb.TensorFlow.Binding]:

@@ -12,16 +12,14 @@ from fedplug import TensorType, Type, values
 from fedplug.extend import check_stop
 from fedplug.types import tensor_leaves
 from fedplug_tensorflow.data import datasets
-from fedplug_tensorflow.data.sequences import own_dataset
+from fedplug_tensorflow.data.pipelines import quick_variant
+from fedplug_tensorflow.data.sequences import adopt, own_dataset
 from fedplug_tensorflow.data.slicing import Columns, slices_of
-from fedplug_tensorflow.data.tails import Tail, shared_tail
 from fedplug_tensorflow.interrupting import cancellable
 from fedplug_tensorflow.specs import tf_dtype
 
 # Bounds how long Ctrl-C waits.
 _DATASETS_PER_CALL = 256
-# Tracing a reader takes about as long as starting this many datasets' functions.
-_FEWEST_TO_SHARE_A_TAIL = 50
 
 
 def drain(sequences: Sequence[Any], element: Type, whole: bool) -> values.Nested | None:
@@ -61,16 +59,23 @@ def _fail_again(sources: Sequence[Any], element: Type) -> bool:
 
 
 def _read(sources: Sequence[Any], element: Type) -> Iterator[Columns]:
-    shared = shared_tail(sources) if len(sources) >= _FEWEST_TO_SHARE_A_TAIL else None
-    variants, tail = shared or ([datasets.from_dataset(s, element) for s in sources], None)
+    # Putting an element's tensors in order takes a trace, which alike datasets can share.
+    structures = set(map(datasets.structure_of, sources))
+    shared = structures.pop() if len(structures) == 1 < len(sources) else None
+    variants = [quick_variant(s) if shared else adopt(s, element) for s in sources]
     for start in range(0, len(variants), _DATASETS_PER_CALL):
         check_stop()
         batch = variants[start : start + _DATASETS_PER_CALL]
-        owners, parts = _reader(element, tail)(tf.stack(batch))
+        owners, parts = _reader(element, shared)(tf.stack(batch))
         columns = [_split(flat.numpy(), shapes.numpy()) for flat, shapes in parts]
         offsets = values.offsets_of(np.bincount(owners.numpy(), minlength=len(batch)))
         for first, last in itertools.pairwise(offsets.tolist()):
             yield [column[first:last] for column in columns]
+
+
+def _sizes(tensor: Any) -> Any:
+    """TensorFlow's type inference logs a failure if a list is given the result of `Shape`."""
+    return tf.abs(tf.shape(tensor, tf.int64))
 
 
 def _split(flat: values.Array, shapes: values.Array) -> list[values.Array]:
@@ -79,7 +84,7 @@ def _split(flat: values.Array, shapes: values.Array) -> list[values.Array]:
 
 
 @functools.lru_cache(maxsize=64)
-def _reader(element: Type, tail: Tail | None) -> Any:
+def _reader(element: Type, shared: datasets.Structure | None) -> Any:
     """One iterator reads all the datasets in turn, since making an iterator is what costs."""
     leaves = tensor_leaves(element)
     grow = functools.partial(tf.TensorArray, size=0, dynamic_size=True, infer_shape=False)
@@ -92,13 +97,15 @@ def _reader(element: Type, tail: Tail | None) -> Any:
     def read(variants: Any) -> Any:
         def owned(owner: Any) -> Any:
             own = variants[owner]
-            own = datasets.from_dataset(tail.after(own), element) if tail else own
+            if shared:
+                dataset = tf.data.experimental.from_variant(own, shared.spec)
+                own = datasets.from_dataset(dataset, element)
             return datasets.components(own, element).map(plain(lambda *x: (owner, x)))
 
         def append(count: Any, item: Any, owners: Any, written: Any) -> Any:
             owner, tensors = item.get_value()
             written = [
-                (flat.write(count, tf.reshape(x, [-1])), shapes.write(count, tf.shape(x, tf.int64)))
+                (flat.write(count, tf.reshape(x, [-1])), shapes.write(count, _sizes(x)))
                 for (flat, shapes), x in zip(
                     written, datasets.to_leaves(tensors, element), strict=True
                 )

@@ -14,6 +14,7 @@ from fedplug import Type, ir, values
 from fedplug.extend import PayloadError
 from fedplug.types import tensor_leaves
 from fedplug_tensorflow.data import datasets
+from fedplug_tensorflow.data.pipelines import quick_variant
 from fedplug_tensorflow.specs import tf_dtype, to_tensor
 
 
@@ -79,7 +80,7 @@ def to_variant(sequence: Any, element: Type, feeds: list[Feed]) -> Any:
         return _listed([_components(item, element) for item in sequence], element)
     elif (dataset := own_dataset(sequence)) is not None and datasets.fits(dataset, element):
         if dataset not in _adopted or _adopted[dataset][0] != element:
-            variant = datasets.untuned(datasets.from_dataset(dataset, element), element)
+            variant = datasets.untuned(adopt(dataset, element), element)
             _adopted[dataset] = element, variant
         return _adopted[dataset][1]
     feeds.append(Feed(sequence, element))
@@ -88,6 +89,12 @@ def to_variant(sequence: Any, element: Type, feeds: list[Feed]) -> Any:
 
 
 _adopted: weakref.WeakKeyDictionary[Any, tuple[Type, Any]] = weakref.WeakKeyDictionary()
+
+
+def adopt(dataset: Any, element: Type) -> Any:
+    """Returns a caller's dataset, whose elements fit the type `element`, as a payload takes it."""
+    quick = tf.data.experimental.from_variant(quick_variant(dataset), dataset.element_spec)
+    return datasets.from_dataset(quick, element)
 
 
 def own_dataset(sequence: Any) -> Any:

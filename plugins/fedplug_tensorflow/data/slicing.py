@@ -11,6 +11,7 @@ import numpy as np
 
 from fedplug import Type
 from fedplug_tensorflow.data import datasets
+from fedplug_tensorflow.data.pipelines import without_hints
 
 # For each tensor of an element, its value in every element.
 Columns: TypeAlias = Sequence[Any]
@@ -29,7 +30,7 @@ def slices_of(dataset: Any, element: Type) -> Columns | None:
 
 def _columns(dataset: Any) -> Columns | None:
     steps = []
-    while hasattr(dataset, "_input_dataset"):
+    while hasattr(dataset := without_hints(dataset), "_input_dataset"):
         steps.append(dataset)
         dataset = dataset._input_dataset
     columns: Columns | None = None
@@ -58,6 +59,4 @@ def _after(step: Any, columns: Columns) -> Columns | None:
             return [np.concatenate([c] * count) if stacked else c * count for c in columns]
         case "_ConcatenateDataset" if (rest := _columns(step._dataset_to_concatenate)) is not None:
             return [[*first, *second] for first, second in zip(columns, rest, strict=True)]
-        case "_PrefetchDataset" | "_OptionsDataset":
-            return columns
     return None

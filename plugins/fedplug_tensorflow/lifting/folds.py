@@ -11,7 +11,7 @@ import attrs
 import tensorflow as tf
 
 from fedplug.extend import CannotStageError
-from fedplug_tensorflow.graph_edits import input_positions
+from fedplug_tensorflow.graph_edits import argument_shape, input_positions
 from fedplug_tensorflow.lifting.replaying import Cell, Replay
 
 # Takes an element's tensors. It reads nothing else but its fold's cells, which it may assign.
@@ -136,11 +136,7 @@ class FoldingReplay(Replay):
 
 def _state(function: Any, index: int, start: Any) -> Cell:
     """The function was traced with the shape that the state has in every turn."""
-    known = function.arg_attr.get(index)
-    shapes = known.attr.get("_output_shapes") if known else None
-    cell = Cell(
-        tf.TensorSpec(tf.TensorShape(shapes.list.shape[0] if shapes else None), start.dtype)
-    )
+    cell = Cell(tf.TensorSpec(argument_shape(function, index), start.dtype))
     cell.assign(start)
     return cell
 
@@ -150,7 +146,9 @@ def _captured(value: Any, cells: list[Cell]) -> Callable[[], Any]:
     if not tf.is_tensor(value):
         cells += [value] if isinstance(value, Cell) else []
         return lambda: value
-    if (constant := tf.get_static_value(value)) is not None:
+    # TensorFlow works other values out in NumPy, which rounds in its own way and garbles strings.
+    exact = value.op.type == "Const" or value.dtype.is_integer or value.dtype == tf.bool
+    if exact and (constant := tf.get_static_value(value)) is not None:
         return lambda: tf.constant(constant, value.dtype)
     cells.append(cell := Cell(tf.TensorSpec(value.shape, value.dtype), value))
     return lambda: cell.value

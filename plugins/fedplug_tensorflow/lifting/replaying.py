@@ -12,10 +12,10 @@ import tensorflow as tf
 from fedplug.extend import CannotStageError
 from fedplug_tensorflow.graph_edits import (
     ANONYMOUS,
-    argument_positions,
     functions_of,
     node_name,
     op_def,
+    output_index,
     wants_xla,
 )
 
@@ -56,13 +56,8 @@ class Replay:
         by_name = {node.name: node for node in nodes}
 
         def find(name: str) -> Any:
-            owner, *place = name.split(":")
-            index = int(place[-1]) if place else 0
-            if len(place) == 2:
-                node = by_name[owner]
-                definition = op_def(node.op) or self.functions[node.op].signature
-                index = argument_positions(node, definition.output_arg)[place[0]][index]
-            return known[owner][index]
+            owner = node_name(name)
+            return known[owner][output_index(name, by_name.get(owner), self.functions)]
 
         for position in _in_order(nodes):
             if (node := nodes[position]).name not in known:

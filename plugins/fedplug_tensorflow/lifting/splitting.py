@@ -35,6 +35,8 @@ def _placeholder(spec: Any) -> Any:
 
 
 def _type_of(cell: Cell) -> TensorType:
+    if cell.spec.dtype in (tf.resource, tf.variant):
+        raise CannotStageError("its fold uses a table, a tensor list or another dataset")
     return TensorType(cell.spec.dtype, cell.spec.shape)
 
 

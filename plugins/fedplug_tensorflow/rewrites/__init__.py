@@ -3,15 +3,16 @@
 Each matches a pattern, keeps results up to float rounding, and leaves the rest alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import tensorflow as tf
 
-from fedplug_tensorflow.graph_edits import all_nodes
+from fedplug_tensorflow.graph_edits import all_nodes, copy_of, wants_xla
 
 from .cropping import crop_discarded_borders
 from .dataset_functions import keep_on_one_device
-from .graph import Graph
+from .functions import rewrite_function
+from .graph import Graph, Node
 from .onednn import use_onednn
 from .pooling import shrink_pool_gradients
 from .sizes import detach_gradient_sizes
@@ -29,12 +30,23 @@ def rewrite(graph_def: tf.compat.v1.GraphDef, outputs: Sequence[str]) -> tf.comp
     meanings. The result may name kernels of this TensorFlow build, so it is for running here,
     on the CPU: do not save it, differentiate it or compile it with XLA.
     """
-    if any("Dataset" in node.op for node in all_nodes(graph_def)):
-        graph_def = keep_on_one_device(graph_def)
-    ops = {node.op for node in graph_def.node}
+    if _has_images(graph_def.node):
+        graph_def = _rewritten(graph_def, outputs)
+    names = [f.signature.name for f in graph_def.library.function if _has_images(f.node_def)]
+    if names and not any(map(wants_xla, [*all_nodes(graph_def), *graph_def.library.function])):
+        graph_def = copy_of(graph_def)
+        for name in names:
+            rewrite_function(name, graph_def, _rewritten)
+    return keep_on_one_device(graph_def)
+
+
+def _has_images(nodes: Iterable[Node]) -> bool:
+    ops = {node.op for node in nodes}
     # Under TensorFlow 1's control flow, a new constant would lie outside its reader's frame.
-    if ops.isdisjoint(("Conv2D", "MaxPool")) or not ops.isdisjoint(("Enter", "Switch")):
-        return graph_def
+    return not ops.isdisjoint(("Conv2D", "MaxPool")) and ops.isdisjoint(("Enter", "Switch"))
+
+
+def _rewritten(graph_def: tf.compat.v1.GraphDef, outputs: Sequence[str]) -> tf.compat.v1.GraphDef:
     graph = Graph(graph_def, outputs)
     for apply in _PASSES:
         apply(graph)

@@ -17,6 +17,7 @@ from fedplug_tensorflow.graph_edits import (
     copy_of,
     functions_of,
     make_constant,
+    mark_functions,
     wants_xla,
 )
 
@@ -24,20 +25,26 @@ _CASES = {"PartitionedCall": "StatelessCase", "StatefulPartitionedCall": "Case"}
 
 
 def keep_on_one_device(graph_def: Any) -> Any:
-    """Returns a copy whose datasets' functions skip that work, unless they convolve."""
+    """Returns the graph with its datasets' functions made to skip that, where it gains nothing."""
+    if not any("Dataset" in node.op for node in all_nodes(graph_def)):
+        return graph_def
     result = copy_of(graph_def)
     functions = functions_of(result.library)
     for node in [node for node in all_nodes(result) if "Dataset" in node.op]:
         reached = called_library([node], functions)
-        # Their fast kernels are chosen in that same step.
-        if any("Conv" in inner.op for function in reached for inner in function.node_def):
+        # A convolution's fast kernel is chosen in that same step, unless it has been already.
+        ops = {inner.op for function in reached for inner in function.node_def}
+        if any("Conv" in op and not op.startswith("_Mkl") for op in ops):
             continue
         for _, function in called_functions(node):
             functions[function.name].attr[ONE_DEVICE].b = True
+            # tf.data's optimiser would look inside, and fail on an int32 result that is so kept.
+            functions[function.name].attr.pop("_tf_data_function", None)
         for function in reached:
             for call in list(function.node_def):
                 if call.op in _CASES and not wants_xla(call):
                     _make_case(call, function.node_def)
+    mark_functions(result, result.library.SerializeToString(deterministic=True))
     return result
 
 

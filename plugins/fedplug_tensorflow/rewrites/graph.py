@@ -1,12 +1,11 @@
 """An editable copy of a GraphDef that knows its tensors' shapes and readers."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import tensorflow as tf
 
-from fedplug_tensorflow.graph_edits import copy_of, node_name
+from fedplug_tensorflow.graph_edits import copy_of, digest, node_name
 
 Node: TypeAlias = Any  # A NodeDef.
 Shape: TypeAlias = tuple[int | None, ...]
@@ -111,8 +110,8 @@ class Graph:
             function.signature.input_arg.add(name=name, type=dtype)
         function.signature.output_arg.add(name="result", type=tf.float32.as_datatype_enum)
         # Graphs that are imported together share a library, so names must follow content.
-        digest = hashlib.sha256(function.SerializeToString(deterministic=True)).hexdigest()
-        name = function.signature.name = f"rewritten_{digest[:16]}"
+        code = function.SerializeToString(deterministic=True)
+        name = function.signature.name = f"rewritten_{digest(code)}"
         if any(other.signature.name == name for other in functions[:-1]):
             del functions[-1]
         return name

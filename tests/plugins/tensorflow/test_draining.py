@@ -9,7 +9,6 @@ import tensorflow as tf
 from hypothesis import given, settings
 
 import fedplug as fp
-from fedplug_tensorflow.data import draining
 from tests.helpers import federated, stage_modes, tensorflow
 
 BATCH = "<y=int32[?],x=int32[?]>"
@@ -119,9 +118,7 @@ def test_a_dataset_that_fails_only_once_is_not_taken_for_empty():
         lambda client: lambda: tf.random.uniform([], 0, 99, tf.int32, seed=1),
     ],
 )
-def test_only_steps_that_are_the_same_for_all_clients_are_shared(shift, monkeypatch):
-    monkeypatch.setattr(draining, "_FEWEST_TO_SHARE_A_TAIL", 2)
-
+def test_only_steps_that_are_the_same_for_all_clients_are_shared(shift):
     def dataset(client):
         offset = shift(client)
         shifted = tf.autograph.experimental.do_not_convert(
@@ -131,3 +128,33 @@ def test_only_steps_that_are_the_same_for_all_clients_are_shared(shift, monkeypa
 
     expected = [listed(dataset(client)) for client in range(3)]
     assert digest(list(map(dataset, range(3)))) == digest(expected)
+
+
+def doubled_if_odd(row):
+    return tf.cond(row["x"] % 2 > 0, lambda: {**row, "y": row["y"] * 2}, lambda: row)
+
+
+def is_kept(row):
+    return row["x"] != 1
+
+
+def as_runs(row):
+    return {name: tf.fill([row["x"]], value) for name, value in row.items()}
+
+
+def flattened(batch):
+    return {name: tf.reshape(value, [-1]) for name, value in batch.items()}
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        lambda data: data.map(doubled_if_odd).shuffle(3, seed=1).batch(2).repeat(2),
+        lambda data: data.filter(is_kept).prefetch(1).shuffle(9, 2, False).skip(1).batch(2, True),
+        lambda data: data.map(as_runs, 2).padded_batch(2, padding_values=7).map(flattened).take(2),
+    ],
+)
+def test_steps_after_a_function_give_the_same_at_each_call(pipeline):
+    own, given = ([pipeline(rows(count)) for count in (6, 0, 3)] for _ in range(2))
+    for _ in range(2):
+        assert digest(given) == digest(list(map(listed, own)))

@@ -118,6 +118,17 @@ def test_the_state_of_a_fold_may_grow():
     assert modes_if_it_agrees(program) == ["graph"]
 
 
+def test_a_fold_reads_text_that_was_put_together_before_it():
+    def joining(w, data):
+        words = tf.stack([tf.constant("ab"), tf.constant("c")])
+        text = data.reduce("", lambda text, _: text + words[0])
+        return tf.strings.length(text)
+
+    program = at_clients(joining)
+    assert is_lifted(program)
+    assert program(WEIGHTS, DATA) == [4, 0, 6]
+
+
 def test_each_of_two_sequences_is_folded():
     @tensorflow("float32[2]", f"{BATCH}*", f"{BATCH}*")
     def work(w, first, second):
@@ -167,6 +178,9 @@ def in_pairs(w, data):
         stopping(iter),
         in_pairs,
         lambda w, data: data.take(1).reduce(w, moved),
+        lambda w, data: (
+            tf.data.Dataset.range(3).map(tf.size).reduce(w, lambda w, n: tf.roll(w, n, 0))
+        ),
         lambda w, data: data.reduce(data.reduce(w, moved), moved),
         lambda w, data: tf.cond(w[0] > 0, lambda: data.reduce(w, moved), lambda: w),
         lambda w, data: data.enumerate().reduce(w, lambda w, pair: moved(w, pair[1])),

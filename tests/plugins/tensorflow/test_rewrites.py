@@ -8,7 +8,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import fedplug as fp
+from fedplug_tensorflow.graph_edits import all_nodes
+from fedplug_tensorflow.graphs import runnable_program
 from fedplug_tensorflow.rewrites import onednn, rewrite
+from tests.helpers import federated, stage_modes
 
 Layer = Callable[[Any], Any]
 Model = Callable[["Net"], Sequence[Layer]]
@@ -269,3 +273,26 @@ def test_other_graphs_are_returned_at_once() -> None:
     net = Net(lambda n: [n.dense])
     graph_def = net.graph.as_graph_def()
     assert rewrite(graph_def, net.outputs) is graph_def
+
+
+@pytest.mark.usefixtures("either_kernels")
+def test_the_step_of_a_fold_is_rewritten_with_its_variables() -> None:
+    @tf.function
+    def train(kernel: Any, images: Any) -> Any:
+        for batch in tf.data.Dataset.from_tensor_slices(images).batch(2):
+            with tf.GradientTape() as tape:
+                features = pool()(tf.nn.relu(tf.nn.conv2d(batch, kernel, 1, "VALID")))
+            kernel.assign_sub(tape.gradient(features, kernel))
+        return kernel.read_value()
+
+    @fp.tensorflow.computation(fp.TensorType(np.float32, [3, 7, 7, 1]))
+    def work(images: Any) -> Any:
+        return train(tf.Variable(images[:, :3, :1, None, 0]), images)
+
+    images = np.random.default_rng(0).integers(-1, 2, (3, 7, 7, 1)).astype(np.float32)
+    program = federated("{float32[3,7,7,1]}@CLIENTS")(lambda x: fp.federated_map(work, x))
+    with stage_modes() as modes:
+        np.testing.assert_array_equal(program([images]), [work(images)])
+    assert modes == ["graph"]
+    graph = runnable_program(work.ir.content)
+    assert "Slice" in {node.op for node in all_nodes(rewrite(graph.graph_def, graph.outputs))}
