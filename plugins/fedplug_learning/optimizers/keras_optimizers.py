@@ -36,6 +36,7 @@ class KerasOptimizer(Optimizer):
         self._config = {**settings, _RATE: learning_rate if self._scheduled else 0.0}
         self._built: dict[tuple[Any, ...], Any] = {}
 
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def _for(self, weights: Any) -> Any:
         key = tuple((tuple(w.shape), tf.as_dtype(w.dtype).name) for w in tf.nest.flatten(weights))
 

@@ -69,7 +69,8 @@ def test_an_optimizer_steps_the_same_in_a_computation(build):
     np.testing.assert_allclose(traced(), descend(optimizer), rtol=1e-6)
 
 
-def test_an_optimizer_can_be_made_in_a_computation_and_used_in_a_tf_function():
+def test_an_optimizer_can_be_made_in_a_computation_and_used_in_a_tf_function(monkeypatch):
+    monkeypatch.setenv("AUTOGRAPH_STRICT_CONVERSION", "1")  # Its warnings become errors.
     traced = fp.tensorflow.computation(lambda: tf.function(steps_of)(optimizers.build_adam(0.1)))
     np.testing.assert_allclose(traced(), descend(optimizers.build_adam(0.1)), rtol=1e-6)
 
