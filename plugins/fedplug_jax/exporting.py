@@ -95,14 +95,30 @@ def _with_empty_case(
     # The branch that is not taken must have valid shapes too.
     filled = sizes.shapes(parameter, [jax.core.max_dim(size, 1) for size in unknown])
 
+    least, most = jax.eval_shape(jitted, *empty), jax.eval_shape(nonempty.call, *filled)
+
+    def true_shape(low: Any, high: Any) -> Any:
+        pairs = zip(low.shape, high.shape, strict=True)
+        return high.update(shape=[_true_size(*pair, unknown[0]) for pair in pairs])
+
     def either(*arrays: Any) -> Any:
-        return jax.lax.cond(
+        results = jax.lax.cond(
             jnp.asarray(unknown[0]) == 0,
-            lambda: jitted(*map(_resize, arrays, empty)),
+            lambda: list(map(_resize, jitted(*map(_resize, arrays, empty)), most)),
             lambda: nonempty.call(*map(_resize, arrays, filled)),  # type: ignore[no-untyped-call]
         )
+        return list(map(_resize, results, map(true_shape, least, most)))
 
     return _export(jax.jit(either), sizes.shapes(parameter, unknown))
+
+
+def _true_size(if_empty: int, if_filled: Any, batch: Any) -> Any:
+    """Returns a result's size for any batch. It must be fixed, or the batch's own."""
+    if if_empty == if_filled:
+        return if_empty
+    if (if_empty, if_filled) != (0, jax.core.max_dim(batch, 1)):
+        raise ValueError("A result's size has no one formula.")
+    return batch
 
 
 def _resize(array: Any, like: jax.ShapeDtypeStruct) -> Any:

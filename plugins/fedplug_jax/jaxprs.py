@@ -59,6 +59,8 @@ class _Substitution:
             return value.update(shape=self.into(value.shape))  # type: ignore[no-untyped-call]
         if type(value) in (tuple, list):
             return type(value)(map(self.into, value))
+        if isinstance(value, tuple) and hasattr(value, "_make"):
+            return value._make(map(self.into, value))
         return value
 
     def _equation(self, equation: Any) -> Any:

@@ -240,15 +240,12 @@ class _GraphEngine:
         if fn.effect is not Effect.NONE:
             raise CannotStageError("a dataset would draw again each time that it is read")
         result = fn.node.type_signature.children()[-1]
-        # `map` hands a plain tuple over as several arguments.
-        spread = type(sequence.dataset.element_spec) is tuple
 
-        @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-        def step(*item: Any) -> Any:
-            mapped = fn(_represented(item if spread else item[0], sequence.element))
+        def step(item: Any) -> Any:
+            mapped = fn(_represented(item, sequence.element))
             return datasets.in_containers(iter(values.flatten(mapped, result)), result)
 
-        return _Sequence(sequence.dataset.map(step), result)
+        return _Sequence(datasets.mapped(sequence.dataset, step), result)
 
     def require(self, holds: Any, error: Callable[[], Exception]) -> None:
         raise CannotStageError("a graph cannot raise a Python error")

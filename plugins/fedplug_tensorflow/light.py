@@ -23,7 +23,8 @@ _LIGHT_OPS = ELEMENTWISE.union(
 _MOST_ELEMENTS = 1 << 20
 
 
-@functools.lru_cache(maxsize=512)
+# Each session has an idle thread, which ends when its payload leaves this cache.
+@functools.lru_cache(maxsize=128)
 def light_sessions(program: Program, spec: FunctionType) -> SessionPool | None:
     """Returns what runs the program on arrays, or None if it is not light."""
     ops = {node.op for node in program.graph_def.node}

@@ -6,7 +6,7 @@ A dataset crosses a payload's boundary as a variant, whose components are the el
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -132,7 +132,7 @@ def from_staged(sequence: StagedSequence, element: Type) -> Any:
 
     traced = tf.function(read, autograph=False, experimental_attributes={ONE_DEVICE: True})
     function = traced.get_concrete_function(indices.element_spec)
-    mapped = tf.raw_ops.MapDataset(
+    elements = tf.raw_ops.MapDataset(
         input_dataset=tf.data.experimental.to_variant(indices),
         other_arguments=function.captured_inputs,
         f=function,
@@ -140,7 +140,7 @@ def from_staged(sequence: StagedSequence, element: Type) -> Any:
         preserve_cardinality=True,
         **layout_of(element).signature,
     )
-    return untuned(mapped, element)
+    return untuned(elements, element)
 
 
 def from_dataset(dataset: Any, element: Type) -> Any:
@@ -149,12 +149,15 @@ def from_dataset(dataset: Any, element: Type) -> Any:
     found = positions(dataset, element)
     if found is not None and layout.to_components(found) == tuple(range(len(found))):
         return tf.data.experimental.to_variant(dataset)
-    # `map` hands a plain tuple over as several arguments.
+    ordered = mapped(dataset, lambda item: layout.to_components(leaves_of(item, element)))
+    return tf.data.experimental.to_variant(ordered)
+
+
+def mapped(dataset: Any, function: Callable[[Any], Any]) -> Any:
+    """Maps a function of a whole element. `map` would spread a plain tuple, and use AutoGraph."""
     spread = type(dataset.element_spec) is tuple
-    reorder = _unconverted(
-        lambda *item: layout.to_components(leaves_of(item if spread else item[0], element))
-    )
-    return tf.data.experimental.to_variant(dataset.map(reorder))
+    plain = tf.autograph.experimental.do_not_convert
+    return dataset.map(plain(lambda *item: function(item if spread else item[0])))
 
 
 def to_dataset(variant: Any, element: Type) -> Any:
@@ -167,9 +170,7 @@ def to_dataset(variant: Any, element: Type) -> Any:
             specs = tf.nest.pack_sequence_as(indices, list(layout.specs))
             return tf.data.experimental.from_variant(variant, specs)
     dataset = components(variant, element)
-    return dataset.map(
-        _unconverted(lambda *item: in_containers(iter(layout.to_leaves(item)), element))
-    )
+    return mapped(dataset, lambda item: in_containers(iter(layout.to_leaves(item)), element))
 
 
 def _is_nest(spec: Type) -> bool:
@@ -219,6 +220,3 @@ def leaves_of(value: Any, spec: Type) -> list[Any]:
         return [value]
     pairs = zip(containers.bind(value, spec.names), spec, strict=True)
     return [leaf for pair in pairs for leaf in leaves_of(*pair)]
-
-
-_unconverted = tf.autograph.experimental.do_not_convert

@@ -100,7 +100,7 @@ def _reader(element: Type, shared: datasets.Structure | None) -> Any:
             if shared:
                 dataset = tf.data.experimental.from_variant(own, shared.spec)
                 own = datasets.from_dataset(dataset, element)
-            return datasets.components(own, element).map(plain(lambda *x: (owner, x)))
+            return datasets.mapped(datasets.components(own, element), lambda item: (owner, item))
 
         def append(count: Any, item: Any, owners: Any, written: Any) -> Any:
             owner, tensors = item.get_value()

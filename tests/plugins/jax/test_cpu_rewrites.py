@@ -53,3 +53,12 @@ def test_a_convolution_and_its_gradients_are_the_same_in_any_layout(layout, shap
     pairs = zip(fp.jax.computation(gradients, IMAGES)(x), jax.jit(gradients)(x), strict=True)
     for actual, expected in pairs:
         np.testing.assert_allclose(actual, expected, atol=1e-4)
+
+
+def test_unknown_sizes_are_filled_in_within_a_solver():
+    def solved(x):
+        y = lax.conv(x, np.ones((5, 5, 1, 1), np.float32), (1, 1), "VALID")[:, 0, :2]
+        return lax.custom_linear_solve(lambda v: 2 * v, y, lambda _, b: b / 2)
+
+    x = np.random.default_rng(0).random((3, 5, 7, 2), np.float32)
+    np.testing.assert_allclose(fp.jax.computation(solved, IMAGES)(x), solved(x), rtol=1e-5)

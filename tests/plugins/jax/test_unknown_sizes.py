@@ -65,3 +65,14 @@ def test_code_that_needs_a_known_size_says_so() -> None:
 def test_an_inner_computation_of_unknown_size_has_a_gradient() -> None:
     norm = fp.jax.computation(lambda x: (x * x).sum(), ROW)
     assert fp.jax.computation(lambda x: jax.grad(norm)(x), ROW)([1, 2]).tolist() == [2, 4]
+
+
+def test_a_lookup_gives_a_row_for_each_example_even_of_none() -> None:
+    @fp.jax.computation(fp.TensorType(np.int32, [None, 2]))
+    def largest(x: Any) -> Any:
+        return jnp.take_along_axis(x, x.argmax(1, keepdims=True), 1), x.sum()
+
+    for x in (np.zeros((0, 2), np.int32), np.int32([[1, 2]]), np.int32([[4, 3], [5, 6]])):
+        rows, total = largest(x)
+        np.testing.assert_array_equal(rows, x.max(1, keepdims=True), strict=True)
+        assert total == x.sum()
