@@ -5,6 +5,7 @@ each pass. Like `slicing`, this reads the attributes of TensorFlow's classes.
 """
 
 import functools
+import re
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -42,6 +43,8 @@ _OPS = {
     "_SkipDataset": ("SkipDataset", "count", ""),
     "_TakeDataset": ("TakeDataset", "count", ""),
 }
+# A map with none of these ops takes less time than handing its elements to other threads.
+_HEAVY = re.compile(r"Conv|Decode|FFT|Image|MatMul|Resize|While")
 # A step is built once, so that a shuffle goes on from pass to pass.
 _built: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -101,6 +104,9 @@ def _last_step(dataset: Any) -> tuple[_Step, dict[str, Any]] | None:
         if (quick := _quick(wrapper.function)) is None:
             return None
         inputs["other_arguments"] = list(wrapper.function.captured_inputs)
+    if quick and "Map" in op and not quick.is_heavy:
+        op, attributes["use_inter_op_parallelism"] = "MapDataset", False
+        inputs.pop("num_parallel_calls", None)
     return _Step(op, tuple(attributes.items()), quick), inputs
 
 
@@ -138,6 +144,7 @@ class _Registered:
             runtime.add_function_def(function)
             weakref.finalize(self, runtime.remove_function, function.signature.name).atexit = False
         self.name = graph_def.library.function[0].signature.name
+        self.is_heavy = any(_HEAVY.search(node.op) for node in all_nodes(graph_def))
 
 
 def _quick(function: Any) -> _Registered | None:
