@@ -19,7 +19,15 @@ from fedplug.support.version import installed_version
 __all__ = ["main"]
 
 # What bad input raises. The message of anything else may make no sense without its class.
-_REFUSALS = (ValueError, TypeError, OSError, OverflowError, NotImplementedError, PayloadError)
+_REFUSALS = (
+    ValueError,
+    TypeError,
+    OSError,
+    OverflowError,
+    NotImplementedError,
+    ImportError,
+    PayloadError,
+)
 
 
 def _common_options(

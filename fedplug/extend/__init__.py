@@ -27,6 +27,7 @@ from fedplug.registry.records import (
 )
 from fedplug.registry.staging import CannotStageError, LockstepStager, StagedSequence, Stager
 from fedplug.runtime.strategies import in_dry_run, make_strategy
+from fedplug.support.files import remove_partial_files, written_whole
 from fedplug.support.stopping import Interruptible, check_stop, interruptibly, stopping_on_exit
 from fedplug.tracing.arguments import Body
 from fedplug.tracing.computation import Polymorphic
@@ -86,5 +87,7 @@ __all__ = [
     "make_strategy",
     "next_key",
     "registry",
+    "remove_partial_files",
     "stopping_on_exit",
+    "written_whole",
 ]

@@ -3,13 +3,13 @@
 import io
 import os
 import pathlib
-import secrets
 
 from fedplug import ir
 from fedplug.compiler.checks import check_well_formed
 from fedplug.ir.limits import MOST_BYTES
 from fedplug.registry import registry
 from fedplug.registry.protocols import Effect
+from fedplug.support.files import written_whole
 from fedplug.tracing.computation import Computation, require_computation
 
 _CHUNK_BYTES = 2**20
@@ -24,24 +24,10 @@ def save(computation: Computation, path: str | os.PathLike[str]) -> None:
         if target.exists() and not target.is_file():
             target.write_bytes(content)  # A pipe or a device must not be replaced by a file.
         else:
-            _replace(target.resolve(), content)
+            with written_whole(target) as partial:
+                partial.write_bytes(content)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-
-
-def _replace(target: pathlib.Path, content: bytes) -> None:
-    partial = target.with_name(f".fedplug-{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("xb") as file:
-            if target.exists():
-                partial.chmod(target.stat().st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def load(path: str | os.PathLike[str], trusted: bool = False) -> Computation:

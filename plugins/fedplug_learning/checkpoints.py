@@ -20,10 +20,11 @@ from typing import Any
 import numpy as np
 
 import fedplug
+from fedplug.extend import remove_partial_files
 from fedplug.ir.limits import MOST_DEPTH
 from fedplug.types import containers
 from fedplug.values import Array, from_python, to_python
-from fedplug_learning.files import explained, remove_partial_files, written_whole
+from fedplug_learning.files import explained, written_whole
 
 __all__ = ["FORMAT_VERSION", "CheckpointError", "CheckpointManager", "load", "metadata", "save"]
 

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from fedplug.extend import remove_partial_files
 from fedplug_learning.command.metrics import Metrics
-from fedplug_learning.files import explained, opened_folder, remove_partial_files, written_whole
+from fedplug_learning.files import explained, written_whole
 
 _RUNS = Path("runs")
 
@@ -106,7 +107,8 @@ def _lock(path: Path, release: contextlib.ExitStack) -> bool:
     import fcntl
 
     try:
-        fcntl.flock(release.enter_context(opened_folder(path)), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        release.callback(os.close, folder := os.open(path, os.O_RDONLY))
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:  # Some network file systems cannot lock a folder.
         return not isinstance(error, BlockingIOError)
     return True
