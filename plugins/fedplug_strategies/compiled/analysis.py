@@ -1,8 +1,8 @@
 """What can be known of a stage from its code alone."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence, Set
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -20,6 +20,14 @@ from fedplug.extend import (
 )
 from fedplug.types import contains
 from fedplug_strategies.compiled.stage import Stage, StageTypes
+
+# Ways into a nested struct. An empty one stands for all of it.
+Paths: TypeAlias = Set[tuple[int, ...]]
+
+
+def paths_within(paths: Paths, index: int) -> Paths:
+    """Returns the ways on from one element."""
+    return {path[1:] for path in paths if path[:1] in ((), (index,))}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -39,7 +47,7 @@ class StageCode:
     # Whether all three functions are made of element-wise kernels.
     elementwise: bool
     # The paths into `column_type` that `work` reads. Nothing else needs to be packed.
-    read_paths: frozenset[tuple[int, ...]]
+    read_paths: Paths
     # Whether a payload takes a sequence, and so might read only the start of an endless one.
     hands_over_sequences: bool
     # Whether a kernel takes a whole sequence.
@@ -144,7 +152,7 @@ def _analyse(
     )
 
 
-def _read_paths(work: ir.Node, per_client: tuple[bool, ...]) -> frozenset[tuple[int, ...]]:
+def _read_paths(work: ir.Node, per_client: tuple[bool, ...]) -> Paths:
     if not isinstance(work, ir.Lambda):
         return frozenset([()])
     columns = {index: sum(per_client[:index]) for index, own in enumerate(per_client) if own}

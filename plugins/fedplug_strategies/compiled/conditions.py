@@ -1,14 +1,12 @@
 """What each mode asks of a stage. `planning` applies it, and `forecast` describes it."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from fedplug import Type, values
 from fedplug.extend import CannotStageError, Effect, LockstepStager
 from fedplug.types import is_made_of, is_static
 from fedplug_strategies.compiled.analysis import StageCode
 from fedplug_strategies.compiled.options import Options
-from fedplug_strategies.compiled.packing import Column, Ragged, column_of
+from fedplug_strategies.compiled.packing import Column, Ragged
 from fedplug_strategies.compiled.runners import elements_in
 
 # Machine code takes up to seconds to make, which a call of fewer loop steps would not repay. But a
@@ -78,20 +76,3 @@ def steps_to_repay(code: StageCode, branches: int) -> int:
     if branches <= 1 and elements_in(code.shared_type) >= _MODEL_ELEMENTS:
         return 0
     return _JIT_STEPS + _JIT_STEPS_PER_BRANCH * max(0, branches - 1)
-
-
-def read_column(code: StageCode, rows: Sequence[Any]) -> Column:
-    """Returns what the code reads of the clients' values, with their lazy sequences drained."""
-
-    def read_lazy(sequences: Sequence[Any], element: Type) -> values.Nested:
-        backend = code.plugins.backends[min(code.backends)].backend
-        whole = not code.hands_over_sequences
-        drained = backend.drain(sequences, element, whole) if hasattr(backend, "drain") else None
-        if drained is None and not whole:
-            raise CannotStageError("a payload takes a lazy sequence, which may be endless")
-        try:
-            return values.as_nested(sequences) if drained is None else drained
-        except Exception as error:  # The interpreter will meet it again, and name the client.
-            raise CannotStageError(f"a sequence could not be read: {error}") from error
-
-    return column_of(rows, code.column_type, code.read_paths, read_lazy)

@@ -14,7 +14,7 @@ from fedplug_strategies.compiled.analysis import StageCode, analyse
 from fedplug_strategies.compiled.conditions import FEWEST_VECTOR_CLIENTS, LONG_STAGE_STEPS
 from fedplug_strategies.compiled.fused import cached_loop
 from fedplug_strategies.compiled.options import Options
-from fedplug_strategies.compiled.packing import Sequences
+from fedplug_strategies.compiled.packing import Sequences, column_of
 from fedplug_strategies.compiled.planning import plan
 from fedplug_strategies.compiled.shard_loop import compile_loop
 from fedplug_strategies.compiled.stage import Stage
@@ -107,7 +107,7 @@ def _outlook_in_turn(code: StageCode, jit: bool | None) -> tuple[str, str]:
 
 def _fused_outlook(code: StageCode, jit: bool | None) -> tuple[list[str], str]:
     make_stager = conditions.stager_factory(code)
-    column, stager = conditions.read_column(code, ()), make_stager()
+    column, stager = column_of((), code.column_type, code.read_paths), make_stager()
     try:
         conditions.check_jit(code, column, jit)
     except CannotStageError as obstacle:

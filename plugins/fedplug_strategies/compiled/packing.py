@@ -8,7 +8,7 @@ import abc
 import contextlib
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence, Set, Sized
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import attrs
@@ -17,6 +17,7 @@ import numpy as np
 from fedplug import SequenceType, StructType, TensorType, Type, values
 from fedplug.extend import CannotStageError, Stager
 from fedplug.values import Array
+from fedplug_strategies.compiled.analysis import Paths, paths_within
 
 _INDICES = TensorType(np.int32, [None])
 # NumPy gives up the GIL for each array that it copies. Threads that copy arrays under this size
@@ -30,8 +31,6 @@ Sizes: TypeAlias = tuple[int, ...] | None
 Allocate: TypeAlias = Callable[[int], Array]
 # Given a row's index and, if it is known, its batch size, returns the row's value.
 Read: TypeAlias = Callable[[Any, int | None], Any]
-# Given sequences, some of them lazy, and their element's type, reads them all.
-ReadLazy: TypeAlias = Callable[[Sequence[Any], Type], values.Nested]
 
 
 def row_bytes(buffer: TensorType) -> int:
@@ -68,33 +67,17 @@ class Column(abc.ABC):
         yield self
 
 
-def column_of(
-    rows: Sequence[Any], spec: Type, read_paths: Set[tuple[int, ...]], read_lazy: ReadLazy
-) -> Column:
-    """Returns the column of those parts of `rows` that lie on the `read_paths`."""
-    if not read_paths:
+def column_of(rows: Sequence[Any], spec: Type, paths: Paths) -> Column:
+    """Returns the column of those parts of `rows` that lie on the `paths`."""
+    if not paths:
         return Fields([])
     match spec:
         case StructType():
             columns = enumerate(zip(values.as_zipped(rows, len(spec)).columns, spec, strict=True))
-            return Fields(
-                [
-                    column_of(
-                        column,
-                        element,
-                        {p[1:] for p in read_paths if p[:1] in ((), (i,))},
-                        read_lazy,
-                    )
-                    for i, (column, element) in columns
-                ]
-            )
+            return Fields([column_of(c, part, paths_within(paths, i)) for i, (c, part) in columns])
         case SequenceType():
-            lazy = not isinstance(rows, values.Nested) and not all(
-                isinstance(r, Sized) for r in rows
-            )
-            nested = read_lazy(rows, spec.element) if lazy else values.as_nested(rows)
-            elements = column_of(nested.elements, spec.element, {()}, read_lazy)
-            return Sequences(elements, nested.offsets)
+            nested = values.as_nested(rows)
+            return Sequences(column_of(nested.elements, spec.element, {()}), nested.offsets)
         case TensorType(shape=tuple(shape)):
             return (Ragged if None in shape else Dense)(rows, spec, shape)
     raise CannotStageError(f"a client's value has the type {spec}, of unknown rank")

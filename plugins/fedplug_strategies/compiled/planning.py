@@ -22,7 +22,8 @@ from fedplug_strategies.compiled.fused import Fused, cached_loop
 from fedplug_strategies.compiled.lockstep import Lockstep, lockstep_capacity
 from fedplug_strategies.compiled.lockstep_program import compile_lockstep
 from fedplug_strategies.compiled.options import Options
-from fedplug_strategies.compiled.packing import Sequences
+from fedplug_strategies.compiled.packing import Column, Sequences, column_of
+from fedplug_strategies.compiled.reading import with_sequences_read
 from fedplug_strategies.compiled.runners import Interpreted, Runner, Vectorised, elements_in
 from fedplug_strategies.compiled.shard_loop import Capacity, compile_loop
 from fedplug_strategies.compiled.stage import Stage
@@ -48,29 +49,47 @@ class Plan:
 def plan(stage: Stage, options: Options) -> Plan:
     """Returns the fastest way to run `stage` that gives the reference's results."""
     code = analyse(stage)
-    if (stager := conditions.lockstep_stager(code, options)) is None:
-        return _plan_in_turn(stage, code, options)
+    not_lockstep = ""
     try:
-        return _plan_lockstep(stage, code, stager, options)
+        if conditions.is_vectorisable(code):
+            return _plan_vectorised(stage, code, options)
+        _check_fusable(stage, code)
+        stage = with_sequences_read(stage, code)
+        if (stager := conditions.lockstep_stager(code, options)) is not None:
+            try:
+                return _plan_lockstep(stage, code, stager, options)
+            except CannotStageError as obstacle:
+                not_lockstep = f"; not in lockstep, since {obstacle}"
+        chosen = _plan_fused(stage, code, options)
     except CannotStageError as obstacle:
-        other = _plan_in_turn(stage, code, options)
-        return attrs.evolve(other, reason=f"{other.reason}; not in lockstep, since {obstacle}")
+        chosen = _plan_interpreted(stage, code, options, str(obstacle))
+    return attrs.evolve(chosen, reason=chosen.reason + not_lockstep) if not_lockstep else chosen
 
 
-def _plan_in_turn(stage: Stage, code: StageCode, options: Options) -> Plan:
+def _plan_interpreted(stage: Stage, code: StageCode, options: Options, reason: str) -> Plan:
     parallel = bool(code.backends) and code.effect is not Effect.UNKNOWN
-    shards = options.shards or (options.cores if parallel else 1)
-    even = sharding.even(stage.count, max(1, min(stage.count, shards)))
-    try:
-        if not conditions.is_vectorisable(code):
-            return _plan_fused(stage, code, options)
-        _check_worth_vectorising(stage)
-        _check_zero(stage, code)
-        vectorised = functools.partial(Vectorised, stage, code)
-        return Plan("vectorised", "its kernels are element-wise", vectorised, even, False)
-    except CannotStageError as obstacle:
-        interpreted = functools.partial(Interpreted, stage, code)
-        return Plan("interpreted", str(obstacle), interpreted, even, parallel)
+    bounds = sharding.even(stage.count, options.shards or (options.cores if parallel else 1))
+    return Plan(
+        "interpreted", reason, functools.partial(Interpreted, stage, code), bounds, parallel
+    )
+
+
+def _plan_vectorised(stage: Stage, code: StageCode, options: Options) -> Plan:
+    _check_worth_vectorising(stage)
+    _check_zero(stage, code)
+    runner = functools.partial(Vectorised, stage, code)
+    bounds = sharding.even(stage.count, options.shards or 1)
+    return Plan("vectorised", "its kernels are element-wise", runner, bounds, False)
+
+
+def _check_fusable(stage: Stage, code: StageCode) -> None:
+    conditions.stager_factory(code)
+    if not stage.count:
+        raise CannotStageError("there are no clients")
+
+
+def _column(stage: Stage, code: StageCode) -> Column:
+    return column_of(values.Zipped(stage.columns, stage.count), code.column_type, code.read_paths)
 
 
 def _check_worth_vectorising(stage: Stage) -> None:
@@ -88,9 +107,7 @@ def _check_zero(stage: Stage, code: StageCode) -> None:
 def _plan_fused(stage: Stage, code: StageCode, options: Options) -> Plan:
     cores, shards, jit = options.cores, options.shards, options.jit
     make_stager = conditions.stager_factory(code)
-    if not stage.count:
-        raise CannotStageError("there are no clients")
-    column = conditions.read_column(code, values.Zipped(stage.columns, stage.count))
+    column = _column(stage, code)
     sequences = [part for part in column.parts() if isinstance(part, Sequences)]
     if code.stacks_sequences and not all(np.diff(s.offsets).all() for s in sequences):
         raise CannotStageError("a kernel takes an empty sequence, on which backends disagree")
@@ -145,14 +162,11 @@ def _plan_fused(stage: Stage, code: StageCode, options: Options) -> Plan:
 
 
 def _plan_lockstep(stage: Stage, code: StageCode, stager: LockstepStager, options: Options) -> Plan:
-    lockstep, shards = options.lockstep, min(options.shards or 1, stage.count)
-    conditions.stager_factory(code)
-    if not stage.count:
-        raise CannotStageError("there are no clients")
+    lockstep = options.lockstep
     if not lockstep:
         _check_worth_vectorising(stage)
     _check_zero(stage, code)
-    column = conditions.read_column(code, values.Zipped(stage.columns, stage.count))
+    column = _column(stage, code)
     conditions.check_jit(code, column, options.jit)
     batch_sizes.branch(column, stage.count, needs_static=True)
     bytes_before = column.bytes_before(np.arange(stage.count + 1))
@@ -163,7 +177,7 @@ def _plan_lockstep(stage: Stage, code: StageCode, stager: LockstepStager, option
     runner = functools.partial(Lockstep, stage, code, column, bytes_before, capacity, loop, stager)
     why = "`lockstep` is on" if lockstep else "the backend has an accelerator"
     reason = f"{why}, and it takes up to {capacity.clients} clients at once"
-    return Plan("lockstep", reason, runner, sharding.even(stage.count, shards), False)
+    return Plan("lockstep", reason, runner, sharding.even(stage.count, options.shards or 1), False)
 
 
 def _capacity(code: StageCode, bytes_before: Array) -> Capacity:

@@ -11,7 +11,8 @@ _STEPS_PER_SHARD = 2
 
 
 def even(clients: int, shards: int) -> list[int]:
-    """Returns the bounds of shards with equally many clients."""
+    """Returns the bounds of shards with equally many clients. Only a lone shard has none."""
+    shards = max(1, min(clients, shards))
     return [clients * shard // shards for shard in range(shards + 1)]
 
 
