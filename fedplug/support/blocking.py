@@ -8,18 +8,23 @@ import weakref
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from fedplug.support.stopping import interruptibly, stopping_when
+from fedplug.support.stopping import POLL_SECONDS, interruptibly, stopping_when
 
 T = TypeVar("T")
+
+
+# Not epoll, which a fork shares: a child that dropped its copy would deafen this loop.
+class _Selector(getattr(selectors, "PollSelector", selectors.SelectSelector)):  # type: ignore[misc]
+    def select(self, timeout: float | None = None) -> Any:
+        """A signal that comes just before a wait does not end it, and is handled only after it."""
+        return super().select(POLL_SECONDS if timeout is None else min(timeout, POLL_SECONDS))
 
 
 class _Loop:
     """An event loop that lives as long as its thread: making one costs more than a small call."""
 
     def __init__(self) -> None:
-        # Not epoll, which a fork shares: a child that dropped its copy would deafen this loop.
-        selector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
-        self.loop = asyncio.SelectorEventLoop(selector)
+        self.loop = asyncio.SelectorEventLoop(_Selector())
         self.process = os.getpid()
         weakref.finalize(self, _close, self.loop)
 

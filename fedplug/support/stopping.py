@@ -24,7 +24,7 @@ from fedplug.support.scoping import assigned
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 # How long work that has been cancelled gets to end, before it is left behind.
 _GRACE_SECONDS = 0.5
 _BRIEF_SECONDS = 0.02
@@ -110,7 +110,7 @@ def interruptibly(work: Callable[[], T], cancel: Callable[[], Any] | None = None
     try:
         with stopping_on_exit():
             helper.jobs.put(functools.partial(contextvars.copy_context().run, job))
-            while not _ends_within(outcome, _POLL_SECONDS):
+            while not _ends_within(outcome, POLL_SECONDS):
                 check_stop()
     except BaseException:
         _this_thread.helper = None

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import threading
+import time
 import tracemalloc
 
 import pytest
@@ -46,8 +47,21 @@ def test_threads_keep_their_own_deployments():
         assert list(threads.map(call, range(16))) == [[2 * count] * 5 for count in range(16)]
 
 
-@pytest.mark.parametrize("in_a_loop", [False, True])
-def test_ctrl_c_stops_a_call(strategy, in_a_loop):
+def signal_the_process():
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+def signal_this_thread():
+    """The main thread is not woken, as when the signal comes just before it starts to wait."""
+    time.sleep(0.05)
+    signal.raise_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("in_a_loop", "interrupt"),
+    [(False, signal_the_process), (True, signal_the_process), (False, signal_this_thread)],
+)
+def test_ctrl_c_stops_a_call(strategy, in_a_loop, interrupt):
     pack, calls, interrupted, clients = Pack("test", api=1), [], threading.Event(), 100_000
 
     @pack.implementation(slow := pack.declare("slow", "T -> T", effect=fp.extend.Effect.NONE))
@@ -55,7 +69,7 @@ def test_ctrl_c_stops_a_call(strategy, in_a_loop):
         calls.append(value)
         if value == 3:
             workers.append(threading.current_thread())
-            os.kill(os.getpid(), signal.SIGINT)
+            interrupt()
             interrupted.wait(30)
         return value
 

@@ -54,8 +54,8 @@ def test_an_error_in_reading_is_not_lost(strategy):
         folding("tensorflow", lambda a, b: a + b)([ReadOnce([1]), ReadOnce(failing())])
 
 
-def test_sequences_within_sequences_are_read_once():
+def test_a_sequence_in_a_struct_is_read_once():
     add = fp.jax.computation(lambda a, b: a + b, np.int32, np.int32)
-    inner = federated("int32", "int32*")(lambda total, part: fp.sequence_reduce(part, total, add))
-    program = federated("{int32**}@CLIENTS")(lambda data: fp.sequence_reduce(data, 0, inner))
-    assert program([[ReadOnce([1, 2]), ReadOnce([3])], ReadOnce([[4], ReadOnce([5])])]) == [6, 9]
+    total = federated("<int32,int32*>")(lambda own: fp.sequence_reduce(own[1], own[0], add))
+    program = federated("{<int32,int32*>}@CLIENTS")(lambda data: fp.federated_map(total, data))
+    assert program([(10, ReadOnce([1, 2])), (20, [3])]) == [13, 23]
