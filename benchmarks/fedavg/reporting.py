@@ -53,24 +53,21 @@ def insert(text: str, page: pathlib.Path) -> None:
 def draw(results: Results, path: pathlib.Path) -> None:
     """Draws a bar for each system's speed, with a panel for each workload."""
     panels = {workload: medians(runs) for workload, runs in results.items()}
-    heights = [len(rows) + 1 for rows in panels.values()]
-    figure = Figure(figsize=(7.5, 0.7 + 0.22 * sum(heights)), layout="constrained")
-    axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    systems = max(map(len, panels.values()))
+    figure = Figure(figsize=(2 + 1.5 * len(panels), 0.9 + 0.24 * systems), layout="constrained")
+    [axes] = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)
     for panel, (workload, rows) in zip(axes, panels.items(), strict=True):
-        panel.axvline(1, color="0.8", linewidth=0.8, zorder=0)
         bars = panel.barh(
             list(rows),
             [row["speed"] for row in rows.values()],
             color=["tab:blue" if is_ours(system) else "0.65" for system in rows],
         )
-        labels = [f"{row['speed']:.2f} ({row['round_s']:.3f} s)" for row in rows.values()]
-        texts = panel.bar_label(bars, labels, padding=4, fontsize=8)
-        for text in texts:
-            text.set_bbox({"facecolor": "white", "edgecolor": "none", "pad": 1})
+        panel.bar_label(bars, fmt="%.2f", padding=3, fontsize=9)
         panel.set_title(workload, loc="left", fontsize=10, fontweight="bold")
-        panel.invert_yaxis()
-        panel.margins(x=0.2)
+        panel.margins(x=0.35)
+        panel.set_xticks([])
         panel.tick_params(labelsize=9, length=0)
         panel.spines[["top", "right", "bottom"]].set_visible(False)
-    axes[-1].set_xlabel("Speed of a warm round of FedAvg (the fastest peer is 1; longer is faster)")
+    axes[0].invert_yaxis()
+    figure.supxlabel("Speed of a warm round of FedAvg (the fastest peer is 1)", fontsize=10)
     figure.savefig(path, dpi=120)
